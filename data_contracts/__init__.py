@@ -1,0 +1,1 @@
+"""The types that the stages exchange, and the contracts that data must meet."""

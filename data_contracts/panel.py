@@ -1,0 +1,186 @@
+"""Many series on one grid, stored end to end so that memory follows the data."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from nightcast.data_contracts.grid import Grid
+
+BLOCK_CELLS = 1 << 19
+_INDEX = ("offsets", "starts", "lengths", "spans")
+
+Rows = np.ndarray | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Series i has `lengths[i]` steps from grid position `starts[i]`, at `values[offsets[i]:]`.
+
+    Values are float32, NaN where unobserved. A series starts at its first observed value, and its forecast
+    starts after its last step. Past and future covariates are laid out like `values`; future ones may
+    go on for `spans[i] >= lengths[i]` steps. A categorical one is a 0/1 array per level, named "column=level".
+    Static covariates have one entry per series: float32, or objects (str or None) for categories.
+
+    `until` and `take` share the buffers, so read them through `window` and `blocks`, which hide
+    whatever follows a series' end.
+    """
+
+    grid: Grid
+    ids: np.ndarray
+    values: np.ndarray
+    offsets: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    spans: np.ndarray
+    static: Mapping[str, np.ndarray] = field(default_factory=dict)
+    past: Mapping[str, np.ndarray] = field(default_factory=dict)
+    future: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def from_matrix(
+        cls,
+        grid: Grid,
+        ids: Sequence[str] | np.ndarray,
+        values: np.ndarray,
+        start: int = 0,
+        static: Mapping[str, np.ndarray] | None = None,
+        past: Mapping[str, np.ndarray] | None = None,
+        future: Mapping[str, np.ndarray] | None = None,
+    ) -> Self:
+        """From [series, steps] arrays whose first column is at position `start`. Future ones may be wider."""
+        past, future = past or {}, future or {}
+        count, length = values.shape
+        span = max([length, *(column.shape[1] for column in future.values())])
+
+        def flat(matrix: np.ndarray) -> np.ndarray:
+            matrix = np.ascontiguousarray(matrix, dtype=np.float32)
+            if extra := span - matrix.shape[1]:
+                matrix = np.pad(matrix, ((0, 0), (0, extra)), constant_values=np.nan)
+            return matrix.ravel()
+
+        return cls(
+            grid,
+            np.array(ids, dtype=object),
+            flat(values),
+            offsets=np.arange(count) * span,
+            starts=np.full(count, start),
+            lengths=np.full(count, length),
+            spans=np.full(count, span),
+            static=static or {},
+            past={name: flat(column) for name, column in past.items()},
+            future={name: flat(column) for name, column in future.items()},
+        ).trimmed()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def ends(self) -> np.ndarray:
+        """The position after each series' last step, where its forecast starts."""
+        return self.starts + self.lengths
+
+    @property
+    def aligned(self) -> bool:
+        """Whether the series run side by side to one present, rather than being a collection with ends of their own."""
+        return bool(np.mean(self.ends == self.ends.max()) >= 0.5)
+
+    def cutoff(self, back: int) -> np.ndarray:
+        """Each series' cutoff `back` steps ago: one shared time if the panel is aligned."""
+        return np.full(len(self), self.ends.max() - back) if self.aligned else self.ends - back
+
+    def until(self, cutoff: np.ndarray | int) -> Self:
+        """What was known before position `cutoff` (one, or one per series). Future covariates stay readable."""
+        lengths = np.clip(cutoff - self.starts, 0, self.lengths)
+        unborn = cutoff < self.starts
+        return replace(
+            self, starts=np.minimum(self.starts, cutoff), lengths=lengths, spans=np.where(unborn, 0, self.spans)
+        )
+
+    def take(self, rows: Rows) -> Self:
+        """Some of the series. A row may repeat, to be cut at several origins."""
+        return replace(
+            self,
+            ids=self.ids[rows],
+            static={name: column[rows] for name, column in self.static.items()},
+            **{name: getattr(self, name)[rows] for name in _INDEX},
+        )
+
+    def trimmed(self) -> Self:
+        """Start each series at its first observed value. One with none keeps its end and has no steps."""
+        lengths = np.zeros_like(self.lengths)
+        for rows, block in self.blocks():
+            seen = ~np.isnan(block)
+            lengths[rows] = np.where(seen.any(axis=1), block.shape[1] - seen.argmax(axis=1), 0)
+        cut = self.lengths - lengths
+        return replace(
+            self, offsets=self.offsets + cut, starts=self.starts + cut, lengths=lengths, spans=self.spans - cut
+        )
+
+    def window(self, rows: Rows, first: np.ndarray, width: int, covariate: str | None = None) -> np.ndarray:
+        """[rows, width] values of the target or of a covariate, from positions `first`; NaN outside a series."""
+        source, limits = self.values, self.lengths
+        if covariate is not None:
+            source, limits = (
+                (self.future[covariate], self.spans) if covariate in self.future else (self.past[covariate], limits)
+            )
+        begin, limit = first - self.starts[rows], limits[rows]
+        if not len(source) or not width:
+            return np.full((len(begin), width), np.nan, dtype=np.float32)
+        cells, steps = self.offsets[rows] + begin, np.arange(width)
+        inside = (cells >= 0) & (cells <= len(source) - width)
+        if inside.any():
+            out = sliding_window_view(source, width)[np.where(inside, cells, 0)]
+        else:
+            out = np.empty((len(begin), width), dtype=np.float32)
+        out[~inside] = source.take(cells[~inside, None] + steps, mode="clip")
+        cut = np.flatnonzero((begin < 0) | (begin + width > limit))
+        outside = (steps < -begin[cut, None]) | (steps >= (limit - begin)[cut, None])
+        out[cut] = np.where(outside, np.float32(np.nan), out[cut])
+        return out
+
+    def blocks(self, last: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield (rows, values) over all series in small dense blocks, lined up at their ends and padded with NaN.
+
+        Blocks hold whole series, or exactly their `last` steps.
+        """
+        order, ends, done = np.argsort(-self.lengths, kind="stable"), self.ends, 0
+        while done < len(order):
+            width = last or max(int(self.lengths[order[done]]), 1)
+            rows = order[done : done + max(BLOCK_CELLS // width, 1)]
+            yield rows, self.window(rows, ends[rows] - width, width)
+            done += len(rows)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, buffer in enumerate([self.values, *self.past.values(), *self.future.values()]):
+            np.save(folder / f"buffer-{index}.npy", buffer)
+        np.save(folder / "index.npy", np.stack([getattr(self, name) for name in _INDEX]))
+        header = {
+            "grid": asdict(self.grid),
+            "ids": self.ids.tolist(),
+            "static": {name: [column.dtype.name, column.tolist()] for name, column in self.static.items()},
+            "past": list(self.past),
+            "future": list(self.future),
+        }
+        (folder / "panel.json").write_text(json.dumps(header))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Open a saved panel. Its buffers are mapped, not read."""
+        header = json.loads((folder / "panel.json").read_text())
+        count = 1 + len(header["past"]) + len(header["future"])
+        buffers = (np.asarray(np.load(folder / f"buffer-{index}.npy", mmap_mode="r")) for index in range(count))
+        return cls(
+            Grid(**header["grid"]),
+            np.array(header["ids"], dtype=object),
+            next(buffers),
+            **dict(zip(_INDEX, np.load(folder / "index.npy"), strict=True)),
+            static={name: np.array(column, dtype=kind) for name, (kind, column) in header["static"].items()},
+            past={name: next(buffers) for name in header["past"]},
+            future={name: next(buffers) for name in header["future"]},
+        )

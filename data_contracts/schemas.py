@@ -1,0 +1,46 @@
+"""The tables that Nightcast writes, and the conversions between them and panels."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from nightcast.data_contracts.grid import Grid
+
+
+def quantile_name(level: float) -> str:
+    return f"q{100 * level:g}"
+
+
+def time_column(grid: Grid, positions: np.ndarray) -> pl.Series:
+    """Positions as a `time` column: Int64 on an integer grid, otherwise Datetime, in the grid's zone if it has one."""
+    times = pl.Series("time", grid.times(positions))
+    if grid.timezone is None:
+        return times
+    if grid.unit == "second":
+        return times.dt.replace_time_zone("UTC").dt.convert_time_zone(grid.timezone)
+    zoned = times.dt.replace_time_zone(grid.timezone, ambiguous="earliest", non_existent="null")
+    later = times.dt.offset_by("1h").dt.replace_time_zone(grid.timezone, ambiguous="earliest", non_existent="null")
+    return zoned.fill_null(later)  # Some zones skip midnight when their clocks go forward.
+
+
+def forecast_schema(grid: Grid, quantiles: tuple[float, ...]) -> pa.Schema:
+    """The columns that every forecast table has. Backtests add `y`, `fold` and `step`."""
+    time = pa.int64() if grid.unit == "integer" else pa.timestamp("us", grid.timezone)
+    numbers = [(name, pa.float64()) for name in ("forecast", *map(quantile_name, quantiles))]
+    return pa.schema([("series_id", pa.large_string()), ("time", time), *numbers, ("fallback", pa.large_string())])
+
+
+def step_table(grid: Grid, ids: np.ndarray, origins: np.ndarray, columns: Mapping[str, np.ndarray]) -> pl.DataFrame:
+    """Lay [series, steps] arrays out as rows of series_id, time and the columns. NaN becomes null."""
+    steps = next(iter(columns.values())).shape[1]
+    distinct, index = np.unique(origins, return_inverse=True)
+    times = time_column(grid, (distinct[:, None] + np.arange(steps)).ravel())
+    return pl.DataFrame(
+        [
+            pl.Series("series_id", ids.tolist(), pl.String).gather(np.arange(len(ids)).repeat(steps)),
+            times.gather((index[:, None] * steps + np.arange(steps)).ravel()),
+            *(pl.Series(name, column.ravel(), nan_to_null=True) for name, column in columns.items()),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Forecasting itself. Needs only NumPy and PyTorch."""

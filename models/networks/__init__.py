@@ -1,0 +1,1 @@
+"""One file per network. Each registers itself by name."""

@@ -1,0 +1,1 @@
+"""Forecasts many time series every night."""

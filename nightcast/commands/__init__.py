@@ -1,0 +1,1 @@
+"""One module per command. Each imports its heavy dependencies only when it runs."""

@@ -1,0 +1,1 @@
+"""Published protocols, as configurations of the backtester."""

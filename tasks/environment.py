@@ -1,0 +1,35 @@
+"""Where state lives, and the settings that keep the libraries from calling home."""
+
+import os
+from pathlib import Path
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+}
+
+
+def home() -> Path:
+    """The folder of Prefect's and MLflow's databases, the stage cache and the nightly stores."""
+    return Path(os.environ.get("NIGHTCAST_HOME") or "~/.nightcast").expanduser().resolve()
+
+
+def data_root() -> Path:
+    """The folder in which named data sets are looked up, and into which they are downloaded."""
+    return Path(os.environ.get("NIGHTCAST_DATA") or home() / "data").expanduser().resolve()
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow' / 'mlflow.db'}"
+
+
+def configure() -> None:
+    """Call before importing Prefect, MLflow or Great Expectations."""
+    os.environ.update(NO_TELEMETRY)
+    os.environ.setdefault("PREFECT_HOME", str(home() / "prefect"))
+    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")

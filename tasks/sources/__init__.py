@@ -1,0 +1,1 @@
+"""Where each night's new data comes from."""

@@ -1,0 +1,1 @@
+"""Checks data and forecasts against the contracts."""

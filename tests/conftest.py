@@ -1,0 +1,46 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Set before any test imports Prefect or torch. Two test processes share the machine, so each gets one thread.
+HOME = tempfile.mkdtemp(prefix="nightcast-test-")
+os.environ.update(NIGHTCAST_HOME=HOME, OMP_NUM_THREADS="1")
+for name in ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+if os.environ.get("NIGHTCAST_DATA"):
+    os.environ["NIGHTCAST_DATA"] = str(Path(os.environ["NIGHTCAST_DATA"]).resolve())
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+def require(found, what):
+    """Skip a test that lacks something optional. In CI nothing may be lacking."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real public data."""
+    folder = Path(require(os.environ.get("NIGHTCAST_DATA"), "NIGHTCAST_DATA"))
+    require((folder / "wikipedia").is_dir(), "the public data sets under NIGHTCAST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = require(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
