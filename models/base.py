@@ -1,0 +1,76 @@
+"""What every model is: a recipe whose `fit` returns something that predicts and saves itself."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nightcast.data_contracts.panel import Panel
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Forecast `horizon` steps, of which the first `gap` are not scored. `seasons` are cycle lengths, shortest first."""
+
+    horizon: int
+    metric: str = "mase"
+    seasons: tuple[int, ...] = (1,)
+    gap: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seasons", tuple(self.seasons))
+
+    @property
+    def season(self) -> int:
+        return self.seasons[0]
+
+    @property
+    def recent(self) -> int:
+        """How many of a series' last steps describe its present state."""
+        return max(2 * self.horizon, 4 * self.season, 16)
+
+
+@dataclass
+class History:
+    """How training went. Each point of `curve` has a step, a training loss and perhaps a validation loss."""
+
+    steps: int = 0
+    best_step: int = 0
+    stopped: str = "finished"  # Or "early stop", or "time limit".
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    name: str
+    goal: Goal
+    options: Any  # A frozen dataclass.
+    seed: int = 0
+
+    @abstractmethod
+    def fit(
+        self, panel: Panel, warm: "Fitted | None" = None, effort: float = 1.0, time_limit: float | None = None
+    ) -> "Fitted":
+        """Learn from the panel. With `warm`, continue from that fit, for the share `effort` of its training."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> "Fitted":
+        """Read back what a fit of this recipe saved."""
+
+
+class Fitted(ABC):
+    model: Model
+    history: History
+
+    @abstractmethod
+    def predict(self, panel: Panel) -> np.ndarray:
+        """Finite float32 forecasts [series, horizon] from each series' end."""
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        model = self.model
+        recipe = {"name": model.name, "goal": asdict(model.goal), "seed": model.seed, "options": asdict(model.options)}
+        (folder / "recipe.json").write_text(json.dumps(recipe, indent=1))

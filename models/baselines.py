@@ -1,0 +1,96 @@
+"""Forecasts that need no training."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from nightcast.data_contracts.panel import Panel
+from nightcast.models.arrays import last_observed, row_median
+from nightcast.models.base import Fitted, Goal, History, Model
+from nightcast.models.registry import register
+
+
+class Baseline(Model):
+    @dataclass(frozen=True)
+    class Options:
+        pass
+
+    @classmethod
+    def recipe(cls, name: str, goal: Goal, options: Any, seed: int) -> Self:
+        return cls(name, goal, options, seed)
+
+    @property
+    @abstractmethod
+    def lookback(self) -> int: ...
+
+    @abstractmethod
+    def rule(self, block: np.ndarray) -> np.ndarray:
+        """[rows, horizon or 1] forecasts from [rows, lookback] values; NaN where the rule has nothing to go on."""
+
+    def fit(
+        self, panel: Panel, warm: Fitted | None = None, effort: float = 1.0, time_limit: float | None = None
+    ) -> Fitted:
+        return FittedBaseline(self)
+
+    def load(self, folder: Path) -> Fitted:
+        return FittedBaseline(self)
+
+
+class FittedBaseline(Fitted):
+    model: Baseline
+
+    def __init__(self, model: Baseline) -> None:
+        self.model, self.history = model, History()
+
+    def predict(self, panel: Panel) -> np.ndarray:
+        forecast = np.empty((len(panel), self.model.goal.horizon), dtype=np.float32)
+        for rows, block in panel.blocks(self.model.lookback):
+            forecast[rows] = self.model.rule(block)
+        blank = np.flatnonzero(np.isnan(forecast).any(axis=1))
+        for rows, block in panel.take(blank).blocks():
+            last, known = np.nan_to_num(last_observed(block))[:, None], forecast[blank[rows]]
+            forecast[blank[rows]] = np.where(np.isnan(known), last, known)
+        return forecast
+
+
+@register("naive")
+class Naive(Baseline):
+    """Repeats the last observed value."""
+
+    lookback = 1
+
+    def rule(self, block: np.ndarray) -> np.ndarray:
+        return block
+
+
+@register("seasonal-naive")
+class SeasonalNaive(Baseline):
+    """Repeats the last season. A gap takes the same phase of an earlier season."""
+
+    @property
+    def lookback(self) -> int:
+        return 4 * self.goal.season
+
+    def rule(self, block: np.ndarray) -> np.ndarray:
+        season = last_observed(block.reshape(len(block), -1, self.goal.season).swapaxes(1, 2))
+        return season[:, np.arange(self.goal.horizon) % self.goal.season]
+
+
+@register("median-of-medians")
+class MedianOfMedians(Baseline):
+    """The median of the medians of ever longer windows, flat. Gaps are skipped, where the original fills zeros."""
+
+    WINDOWS = (6, 12, 18, 30, 48, 78, 126, 203, 329)
+    lookback = WINDOWS[-1]
+
+    def rule(self, block: np.ndarray) -> np.ndarray:
+        span = self.lookback - (np.abs(block) > 0).argmax(axis=1)
+        block = np.where(np.arange(self.lookback, 0, -1) > span[:, None], np.float32(np.nan), block)
+        medians = np.stack([row_median(block[:, -width:]) for width in self.WINDOWS], axis=1)
+        medians[:, 1:][span[:, None] < self.WINDOWS[1:]] = np.nan
+        level = row_median(medians)
+        counts = ~(np.floor(block) < block).any(axis=1)
+        return np.where(counts & (np.abs(level) < 1), 0, level)[:, None]

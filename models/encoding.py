@@ -1,0 +1,79 @@
+"""Turns covariates into numbers by name, with statistics taken from the training panel alone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.panel import Panel
+from nightcast.models.arrays import spread_rows
+
+MAX_LEVELS = 32
+CLIP = 6.0
+
+
+def _moments(values: np.ndarray) -> list[float]:
+    seen = values[np.isfinite(values)].astype(np.float64)
+    return [float(seen.mean()), float(seen.std()) or 1.0] if len(seen) else [0.0, 1.0]
+
+
+def _standardise(values: np.ndarray, moments: list[float]) -> np.ndarray:
+    return np.clip((values - moments[0]) / moments[1], -CLIP, CLIP)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The mean and deviation of each number, and the known levels of each static category."""
+
+    numbers: dict[str, list[float]]
+    levels: dict[str, dict[str, list[float]]]
+    past: dict[str, list[float]]
+    future: dict[str, list[float]]
+
+    @classmethod
+    def fit(cls, panel: Panel, inputs: frozenset[str]) -> Self:
+        numbers, levels = {}, {}
+        for name, column in sorted(panel.static.items()) if "static" in inputs else ():
+            if column.dtype != object:
+                numbers[name] = _moments(column)
+                continue
+            common = Counter(level for level in column.tolist() if level is not None).most_common(MAX_LEVELS)
+            levels[name] = {level: _moments(column == level) for level, count in sorted(common) if count < len(column)}
+        sample = panel.take(spread_rows(len(panel), max(2_000_000 // max(int(panel.lengths.max()), 1), 1)))
+
+        def moments(role: str) -> dict[str, list[float]]:
+            width, found = int(sample.lengths.max()), {}
+            for name in sorted(getattr(panel, role)) if role in inputs else ():
+                values = sample.window(slice(None), sample.ends - width, width, name)
+                found[name] = [0.0, 1.0] if "=" in name else _moments(values)
+            return found
+
+        return cls(numbers, levels, moments("past"), moments("future"))
+
+    @property
+    def static_width(self) -> int:
+        return len(self.numbers) + sum(map(len, self.levels.values()))
+
+    def static(self, panel: Panel) -> np.ndarray:
+        """[series, static_width]. A missing number, or a level that training never saw, reads as the average."""
+        columns = []
+        for name, moments in self.numbers.items():
+            columns.append(_standardise(panel.static.get(name, np.full(len(panel), np.nan)), moments))
+        for name, levels in self.levels.items():
+            hits = [panel.static.get(name, np.full(len(panel), None)) == level for level in levels]
+            known = np.any(hits, axis=0)
+            columns += [_standardise(hit, m) * known for hit, m in zip(hits, levels.values(), strict=True)]
+        return np.nan_to_num(np.array(columns, dtype=np.float32).reshape(len(columns), len(panel)).T)
+
+    def dynamic(self, role: str, panel: Panel, rows: np.ndarray, first: np.ndarray, width: int) -> np.ndarray:
+        """[rows, width, covariates] standardised values of the "past" or "future" covariates; NaN in gaps."""
+        known = getattr(self, role)
+        out = np.zeros((len(known), len(rows), width), dtype=np.float32)
+        for index, (name, moments) in enumerate(known.items()):
+            if name in getattr(panel, role):
+                out[index] = _standardise(panel.window(rows, first, width, name), moments)
+            elif "=" not in name:  # A level that is absent from newer data is simply never on.
+                raise NightcastError(f"The model was trained with the {role} covariate {name!r}; add it to the data.")
+        return out.transpose(1, 2, 0)

@@ -1,0 +1,110 @@
+"""What a network is: its options and `forward(batch)`. Everything else is shared."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.models.base import Goal, Model
+
+
+@dataclass(frozen=True)
+class Training:
+    """The options that every network has. A network's `Options` adds its own and may change these defaults."""
+
+    lookback: int | None = None  # Steps of history in a window; by default, the network's choice.
+    scaler: Literal["robust", "revin", "standard", "mean", "series", "none"] = "robust"
+    log: bool | None = None  # Model log1p of the values; by default, where none is negative.
+    loss: Literal["smape", "smooth_smape", "detached_smape", "mase", "mae", "mse", "rmse", "mape"] | None = None
+    optimizer: Literal["adamw", "cocob", "exact"] = "adamw"
+    schedule: Literal["one_cycle", "constant", "thirds", "tenths"] = "one_cycle"  # The last two halve the rate.
+    steps: int = 1000
+    batch_size: int = 256
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.0
+    clip: float = 1.0  # Limit on the gradient's norm; 0 for none.
+    ema: float = 0.0  # Decay of the running average of the weights that predicts; 0 for none.
+    checkpoints: int = 1  # Average the forecasts of this many of the last checkpoints.
+    checkpoint_every: int = 100
+    patience: int = 3  # Stop after this many of the ten checks without a gain; 0 holds nothing out.
+    validation: int | None = None  # Steps held out for those checks; by default, chosen from the data.
+    recency: float = 1.5  # 1 samples windows evenly; more favours recent ones.
+    history_limit: float | None = None  # Sample origins from only this many horizons before a series' end.
+    full_windows: bool = False  # Sample only windows that lie wholly inside their series.
+
+    def __post_init__(self) -> None:
+        for name in ("lookback", "steps", "batch_size", "learning_rate", "checkpoints", "checkpoint_every", "recency"):
+            if (value := getattr(self, name)) is not None and value <= 0:
+                raise NightcastError(f"The model option {name!r} must be above 0, not {value}.")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The sizes of a batch. Per-step inputs cover the last `context` steps of the lookback."""
+
+    lookback: int
+    context: int
+    horizon: int
+    seasons: tuple[int, ...]
+    lags: int = 0
+    calendar: int = 0
+    past: int = 0
+    future: int = 0
+    static: int = 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Windows that end at their origins. Values are scaled, and 0 where their mask is 0.
+
+    An input that the network does not list in `inputs` has a last dimension of 0.
+    """
+
+    y: Tensor  # [batch, lookback]
+    mask: Tensor
+    level: Tensor  # [batch, 2]: the location and the scale that were taken out of y, compressed.
+    lags: Tensor  # [batch, context + horizon, lags], scaled like y; masked from the origin on.
+    lags_mask: Tensor
+    calendar: Tensor  # [batch, context + horizon, calendar]
+    past: Tensor  # [batch, context, past]
+    past_mask: Tensor
+    future: Tensor  # [batch, context + horizon, future]
+    future_mask: Tensor
+    static: Tensor  # [batch, static]
+
+    def last(self) -> Tensor:
+        """[batch, 1]: the last observed value of y."""
+        order = torch.arange(self.y.shape[1], device=self.y.device)
+        return self.y.gather(1, (self.mask * order).amax(1, keepdim=True).long())
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name).to(device, non_blocking=True) for f in fields(self)})
+
+
+class Network(nn.Module):
+    """Subclass it, and map a `Batch` to scaled forecasts [batch, horizon] in `forward`."""
+
+    Options: ClassVar[type[Any]] = Training
+    inputs: ClassVar[frozenset[str]] = frozenset()  # Any of: lags, calendar, past, future, static.
+    penalty: Tensor | float = 0.0  # Set in `forward` to add a term to the training loss.
+
+    def __init__(self, options: Any, shape: Shape) -> None:
+        super().__init__()
+        self.options, self.shape = options, shape
+
+    @classmethod
+    def default_lookback(cls, options: Any, goal: Goal, length: int) -> int:
+        """The lookback for series of about `length` steps."""
+        return max(min(max(3 * goal.horizon, 7 * goal.season), length), 4)
+
+    @classmethod
+    def context(cls, options: Any, goal: Goal, lookback: int) -> int:
+        return lookback
+
+    @classmethod
+    def recipe(cls, name: str, goal: Goal, options: Any, seed: int) -> Model:
+        from nightcast.models.neural import Neural  # That module builds on this one.
+
+        return Neural(name, goal, options, seed, network=cls)

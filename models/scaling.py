@@ -1,0 +1,108 @@
+"""Wraps any network in log1p and a per-window scaler, and undoes both on its forecast."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from nightcast.models.network import Batch, Network
+
+EPSILON = 1e-5
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(-1, keepdim=True) / mask.sum(-1, keepdim=True).clamp(min=1)
+
+
+def _log(values: Tensor) -> Tensor:
+    return values.abs().log1p_().copysign_(values)
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """Several times quicker than torch.asinh on a CPU, which does not vectorise it."""
+    size = values.abs().clamp_(max=1e15)
+    return (size * size).add_(1).sqrt_().add_(size).log_().copysign_(values)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Each window's location and scale, [batch, 1]."""
+
+    location: Tensor
+    scale: Tensor
+
+
+class Scaled(nn.Module):
+    """The scalers:
+
+    robust    centre on the median of the last season, divide by the mean absolute deviation, then asinh
+    standard  the window's mean and standard deviation
+    revin     the same, followed by a learned gain and shift (reversible instance normalisation)
+    mean      divide by the window's mean absolute value
+    series    one mean and standard deviation for all windows, from the training data
+    none      leave the values as they are
+    """
+
+    moments: Tensor
+
+    def __init__(self, network: Network, log: bool) -> None:
+        super().__init__()
+        self.network, self.log, self.scaler = network, log, network.options.scaler
+        if self.scaler == "revin":
+            self.gain, self.shift = nn.Parameter(torch.ones(1)), nn.Parameter(torch.zeros(1))
+        if self.scaler == "series":
+            self.register_buffer("moments", torch.tensor([0.0, 1.0]))
+
+    def _frame(self, x: Tensor, mask: Tensor) -> Frame:
+        ones = torch.ones_like(x[:, :1])
+        if self.scaler == "none":
+            return Frame(0 * ones, ones)
+        if self.scaler == "series":
+            return Frame(self.moments[0] * ones, self.moments[1] * ones)
+        if self.scaler == "mean":
+            return Frame(0 * ones, masked_mean(x.abs(), mask).clamp(min=1e-12))
+        mean = masked_mean(x, mask)
+        if self.scaler != "robust":
+            return Frame(mean, (masked_mean((x - mean).square(), mask) + EPSILON).sqrt())
+        shape = self.network.shape
+        last, recent = shape.seasons[0], max(4 * shape.seasons[0], 2 * shape.horizon)
+        median = torch.where(mask[:, -last:] > 0, x[:, -last:], torch.nan).nanmedian(1, keepdim=True).values
+        location = torch.where(median.isnan(), mean, median)
+        distance = (x - location).abs_()
+        scale = 0.8 * masked_mean(distance[:, -recent:], mask[:, -recent:]) + 0.2 * masked_mean(distance, mask)
+        return Frame(location, scale + 1e-6 * location.abs() + 1e-12)
+
+    def _scale(self, x: Tensor, mask: Tensor, frame: Frame) -> Tensor:
+        if self.scaler == "none":
+            return x
+        x = (x - frame.location).div_(frame.scale).mul_(mask)
+        if self.scaler == "revin":
+            return (self.gain * x + self.shift) * mask
+        return _asinh(x) if self.scaler == "robust" else x
+
+    def encode(self, values: Tensor, mask: Tensor, frame: Frame) -> Tensor:
+        """[batch, any] values in the units that the network sees."""
+        return self._scale(_log(values) if self.log else values, mask, frame)
+
+    def prepare(self, batch: Batch) -> tuple[Batch, Frame]:
+        x = _log(batch.y) if self.log else batch.y
+        frame = self._frame(x, batch.mask)
+        level = torch.cat([frame.location.asinh() / 2, (frame.scale + 1e-3).log() / 2], dim=1)
+        lags = self.encode(batch.lags.flatten(1), batch.lags_mask.flatten(1), frame).view_as(batch.lags)
+        return replace(batch, y=self._scale(x, batch.mask, frame), level=level, lags=lags), frame
+
+    def decode(self, out: Tensor, frame: Frame) -> Tensor:
+        if self.scaler == "revin":
+            out = (out - self.shift) / (self.gain + EPSILON**2)
+        elif self.scaler == "robust":
+            grown = out.clamp(-6, 6).exp()
+            out = (grown - 1 / grown) / 2
+        out = out * frame.scale + frame.location
+        if not self.log:
+            return out
+        sign = torch.where(out < 0, -1.0, 1.0)  # Unlike abs and sign, this keeps a gradient at 0.
+        return sign * (sign * out).clamp(max=80).expm1()
+
+    def forward(self, batch: Batch) -> Tensor:
+        scaled, frame = self.prepare(batch)
+        return self.decode(self.network(scaled).float(), frame)
