@@ -13,6 +13,10 @@ def quantile_name(level: float) -> str:
     return f"q{100 * level:g}"
 
 
+def chance_name(threshold: float) -> str:
+    return f"p_above_{threshold:.12g}"
+
+
 def time_column(grid: Grid, positions: np.ndarray) -> pl.Series:
     """Positions as a `time` column: Int64 on an integer grid, otherwise Datetime, in the grid's zone if it has one."""
     times = pl.Series("time", grid.times(positions))
@@ -26,7 +30,7 @@ def time_column(grid: Grid, positions: np.ndarray) -> pl.Series:
 
 
 def forecast_schema(grid: Grid, quantiles: tuple[float, ...]) -> pa.Schema:
-    """The columns that every forecast table has. Backtests add `y`, `fold` and `step`."""
+    """The columns that every forecast table has. Backtests have `y`, `error` and `step` for `fallback`."""
     time = pa.int64() if grid.unit == "integer" else pa.timestamp("us", grid.timezone)
     numbers = [(name, pa.float64()) for name in ("forecast", *map(quantile_name, quantiles))]
     return pa.schema([("series_id", pa.large_string()), ("time", time), *numbers, ("fallback", pa.large_string())])

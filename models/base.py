@@ -13,7 +13,7 @@ from nightcast.data_contracts.panel import Panel
 
 @dataclass(frozen=True)
 class Goal:
-    """Forecast `horizon` steps, of which the first `gap` are not scored. `seasons` are cycle lengths, shortest first."""
+    """Forecast `horizon` steps, of which the first `gap` are not scored. `seasons` go from short to long."""
 
     horizon: int
     metric: str = "mase"

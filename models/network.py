@@ -25,6 +25,7 @@ class Training:
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
     clip: float = 1.0  # Limit on the gradient's norm; 0 for none.
+    bf16: bool = False  # Train the network's layers in bfloat16, where the hardware has it. Forecasts stay float32.
     ema: float = 0.0  # Decay of the running average of the weights that predicts; 0 for none.
     checkpoints: int = 1  # Average the forecasts of this many of the last checkpoints.
     checkpoint_every: int = 100

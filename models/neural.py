@@ -16,6 +16,7 @@ from nightcast.models import closed_form, seasons
 from nightcast.models.arrays import signed_log, spread_rows
 from nightcast.models.base import Fitted, History, Model
 from nightcast.models.encoding import Encoder
+from nightcast.models.hardware import device
 from nightcast.models.network import Network, Shape
 from nightcast.models.objective import SAMPLE_SERIES, Example, Objective, hold_out
 from nightcast.models.scaling import Scaled
@@ -25,10 +26,6 @@ from nightcast.models.windows import Sampler, Windows
 
 CHUNK_CELLS = 1 << 19
 WARM_RATE = 0.5
-
-
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from nightcast.models.hardware import mixed_precision
 from nightcast.models.network import Batch, Network
 
 EPSILON = 1e-5
@@ -105,4 +106,6 @@ class Scaled(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         scaled, frame = self.prepare(batch)
-        return self.decode(self.network(scaled).float(), frame)
+        with mixed_precision(self.training and self.network.options.bf16):
+            out = self.network(scaled)
+        return self.decode(out.float(), frame)

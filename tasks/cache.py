@@ -35,6 +35,19 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(draft)
 
 
+@contextmanager
+def replace_folder(folder: Path) -> Iterator[Path]:
+    """Yield a new folder to fill. An existing `folder` gives way to it only once the block has succeeded."""
+    folder = folder.resolve()
+    old = folder.with_name(f".replaced-{uuid.uuid4().hex[:12]}-{folder.name}")
+    with atomic(folder) as draft:
+        draft.mkdir()
+        yield draft
+        if folder.exists():
+            folder.rename(old)
+    remove(old)
+
+
 def file_digest(paths: Iterable[Path]) -> str:
     """A digest of the files' names and contents."""
     total = hashlib.sha256()

@@ -1,0 +1,130 @@
+"""Settles what a config leaves open for a panel: the metric, the seasons, the folds and the models."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from nightcast.data_contracts.config import Config, ModelSpec
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.panel import Panel
+from nightcast.models import registry
+from nightcast.models.arrays import spread_rows
+from nightcast.models.backtest import Fold, plan_folds
+from nightcast.models.base import Goal, Model
+from nightcast.models.exceedance import has_days
+from nightcast.models.features import find_season
+from nightcast.tasks.presets import BASELINES, preset_models
+
+MAX_NEIGHBOUR_SERIES = 2000
+MAX_FORECAST_ROWS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model with one seed. One that is not a `candidate` is only there to be compared with."""
+
+    title: str
+    name: str
+    seed: int
+    options: dict[str, Any]
+    candidate: bool = True
+    time_limit: float | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.title}-seed-{self.seed}"
+
+    def model(self, goal: Goal) -> Model:
+        return registry.create(self.name, goal, self.seed, **self.options)
+
+
+@dataclass(frozen=True)
+class Plan:
+    goal: Goal
+    folds: tuple[Fold, ...]
+    jobs: tuple[Job, ...]
+    neighbours: int
+    backtest_series: int
+
+    def sample(self, panel: Panel) -> Panel:
+        """The series on which folds are trained and scored: all of them, or a fixed sample of a large panel."""
+        return panel.take(spread_rows(len(panel), self.backtest_series))
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(TypeAdapter(type(self)).dump_json(self, indent=1))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return TypeAdapter(cls).validate_json(path.read_bytes())
+
+
+def checked_options(spec: ModelSpec) -> dict[str, Any]:
+    """A model's options in their right types. A wrong model, option or value is refused before any work."""
+    entry = registry.entry(spec.name)
+    names = {option.name for option in fields(entry.kind.Options)}
+    if spec.options.keys() - names:
+        registry.create(spec.name, Goal(1), **spec.options)
+    try:
+        options = TypeAdapter(entry.kind.Options).validate_python(entry.presets | spec.options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = f"option {problem['loc'][0]!r} of the " if problem["loc"] else ""
+        raise NightcastError(f"The {where}model {spec.name!r} is wrong: {problem['msg']}.") from None
+    return {name: getattr(options, name) for name in spec.options}
+
+
+def plan_jobs(config: Config, cells: int) -> tuple[Job, ...]:
+    specs = config.models or preset_models(config.preset, cells)
+    titles = [spec.title for spec in specs]
+    for title in titles:
+        if titles.count(title) > 1 or title == "ensemble":
+            raise NightcastError(f"The model name {title!r} is taken; give that model a `label` of its own.")
+    trained = [spec for spec in specs if fields(registry.entry(spec.name).kind.Options)]
+    iterative = [spec for spec in trained if (registry.entry(spec.name).presets | spec.options).get("optimizer") != "exact"]
+    share = config.time_limit and config.time_limit / max(sum(spec.seeds for spec in iterative), 1)
+    jobs = [Job(name, name, config.seed, {}, candidate=False) for name in BASELINES if name not in titles]
+    for spec in specs:
+        options, seeds = checked_options(spec), spec.seeds if spec in trained else 1
+        limit = share if spec in iterative else None
+        jobs += [Job(spec.title, spec.name, config.seed + k, options, time_limit=limit) for k in range(seeds)]
+    return tuple(jobs)
+
+
+def choose_metric(history: Panel) -> str:
+    """sMAPE for positive data. It misleads on negative values and on many zeros, so those get MASE."""
+    counts = np.zeros(3)
+    for _, block in history.blocks():
+        counts += [(block < 0).sum(), (block == 0).sum(), (block > 0).sum()]
+    return "smape" if counts[0] == 0 and counts[1] <= 0.2 * counts[2] else "mase"
+
+
+def make_plan(panel: Panel, config: Config) -> Plan:
+    steps = config.gap + config.horizon
+    if len(panel) * steps > MAX_FORECAST_ROWS:
+        raise NightcastError(f"{len(panel):,} series by {steps:,} steps is past the limit of 2 billion forecasts.")
+    sample = panel.take(spread_rows(len(panel), config.backtest_series))
+    # Choices made from the values see only the first half of each series, which no fold scores.
+    early = sample.until(sample.starts + (sample.lengths + 1) // 2)
+    seasons = panel.grid.seasons
+    if config.season:
+        seasons = (config.season, *(s for s in seasons if s > config.season and s % config.season == 0))[:2]
+    elif panel.grid.unit == "integer":
+        seasons = (find_season(early),)
+    goal = Goal(steps, config.metric or choose_metric(early), seasons, config.gap)
+    folds = plan_folds(sample, goal, config.folds, whole_seasons=bool(config.thresholds) and has_days(panel.grid))
+    if not all(len(fold.points(sample, goal).rows) for fold in folds):
+        raise NightcastError(
+            f"A backtest needs observed values in each of the last {len(folds)} stretches of {folds[0].span} steps"
+            f"{' (past the gap)' if config.gap else ''}, and just before them, and one has none. "
+            "Remove the empty rows at the end of the data, give more history, or shorten the horizon."
+        )
+    neighbours = config.neighbours or 0
+    if neighbours and (len(panel) > min(MAX_NEIGHBOUR_SERIES, config.backtest_series) or not panel.aligned):
+        raise NightcastError(
+            f"Neighbours need at most {min(MAX_NEIGHBOUR_SERIES, config.backtest_series):,} series, "
+            "most of which end at the same time. Set `neighbours: 0`."
+        )
+    return Plan(goal, tuple(folds), plan_jobs(config, int(panel.lengths.sum())), neighbours, config.backtest_series)
