@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.arrays import last_observed, row_median
+from nightcast.models.arrays import last_observed, row_mean, row_median
 from nightcast.models.base import Fitted, Goal, History, Model
 from nightcast.models.registry import register
 
@@ -24,7 +25,8 @@ class Baseline(Model):
 
     @property
     @abstractmethod
-    def lookback(self) -> int: ...
+    def lookback(self) -> int | None:
+        """The steps that the rule reads; None for whole series."""
 
     @abstractmethod
     def rule(self, block: np.ndarray) -> np.ndarray:
@@ -77,6 +79,45 @@ class SeasonalNaive(Baseline):
     def rule(self, block: np.ndarray) -> np.ndarray:
         season = last_observed(block.reshape(len(block), -1, self.goal.season).swapaxes(1, 2))
         return season[:, np.arange(self.goal.horizon) % self.goal.season]
+
+
+@register("naive2")
+class Naive2(Baseline):
+    """The M4 competition's baseline: the last value, seasonally adjusted if a test at 90% finds a season."""
+
+    lookback = None
+
+    def rule(self, block: np.ndarray) -> np.ndarray:
+        season, width, horizon = self.goal.season, block.shape[1], self.goal.horizon
+        if season == 1 or width < 3 * season:
+            return block[:, -1:]
+        values = block.astype(np.float64)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            indices = self._indices(values)
+            usable = self._is_seasonal(values) & (indices > 0).all(axis=1) & ~(values < 0).any(axis=1)
+        indices = np.where(usable[:, None], indices, 1.0)
+        return (
+            last_observed(values / indices[:, np.arange(-width, 0) % season])[:, None]
+            * indices[:, np.arange(horizon) % season]
+        )
+
+    def _is_seasonal(self, values: np.ndarray) -> np.ndarray:
+        season, count = self.goal.season, np.count_nonzero(~np.isnan(values), axis=1)
+        x = np.nan_to_num(values - row_mean(values)[:, None])
+        r = np.stack([np.vecdot(x[:, lag:], x[:, :-lag]) for lag in range(1, season + 1)]) / np.vecdot(x, x)
+        return (count >= 3 * season) & (
+            np.abs(r[-1]) > 1.645 * np.sqrt((1 + 2 * np.square(r[:-1]).sum(axis=0)) / count)
+        )
+
+    def _indices(self, values: np.ndarray) -> np.ndarray:
+        """[rows, season] mean ratios to the centred moving average, from the phase of the first forecast step."""
+        season, half = self.goal.season, self.goal.season // 2
+        trend = sliding_window_view(values, season, axis=1).mean(axis=2)
+        if season % 2 == 0:
+            trend = (trend[:, 1:] + trend[:, :-1]) / 2
+        padding = (0, 0), (half + -values.shape[1] % season, half)
+        ratios = np.pad(values[:, half:-half] / trend, padding, constant_values=np.nan)
+        return row_mean(ratios.reshape(len(values), -1, season).swapaxes(1, 2))
 
 
 @register("median-of-medians")

@@ -1,5 +1,6 @@
 """What a network is: its options and `forward(batch)`. Everything else is shared."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -9,16 +10,37 @@ from torch import Tensor, nn
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.models.base import Goal, Model
 
+Scaler = Literal["robust", "revin", "standard", "mean", "series", "none"]
+Loss = Literal["smape", "smooth_smape", "detached_smape", "mase", "mae", "mse", "rmse", "mape"]
+Optimizer = Literal["adamw", "cocob", "exact"]
+
+
+def require_positive(options: object, *names: str, or_zero: bool = False) -> None:
+    """Refuse an option, or an item of a list, that is not above 0. One left as None is fine."""
+    for name in names:
+        value = getattr(options, name)
+        numbers = value if isinstance(value, tuple) else () if value is None else (value,)
+        if value == () or not all(0 < number < math.inf or (or_zero and number == 0) for number in numbers):
+            least = "0 or more" if or_zero else "above 0"
+            raise NightcastError(f"The model option {name!r} must be {least}, not {value}.")
+
+
+def require_share(options: object, *names: str) -> None:
+    for name in names:
+        if not 0 <= (value := getattr(options, name)) < 1:
+            raise NightcastError(f"The model option {name!r} must be at least 0 and below 1, not {value}.")
+
 
 @dataclass(frozen=True)
 class Training:
     """The options that every network has. A network's `Options` adds its own and may change these defaults."""
 
     lookback: int | None = None  # Steps of history in a window; by default, the network's choice.
-    scaler: Literal["robust", "revin", "standard", "mean", "series", "none"] = "robust"
+    scaler: Scaler = "robust"
     log: bool | None = None  # Model log1p of the values; by default, where none is negative.
-    loss: Literal["smape", "smooth_smape", "detached_smape", "mase", "mae", "mse", "rmse", "mape"] | None = None
-    optimizer: Literal["adamw", "cocob", "exact"] = "adamw"
+    raw_covariates: bool = False  # Give the network past and future covariates as they are, not standardised.
+    loss: Loss | None = None
+    optimizer: Optimizer = "adamw"
     schedule: Literal["one_cycle", "constant", "thirds", "tenths"] = "one_cycle"  # The last two halve the rate.
     steps: int = 1000
     batch_size: int = 256
@@ -36,9 +58,10 @@ class Training:
     full_windows: bool = False  # Sample only windows that lie wholly inside their series.
 
     def __post_init__(self) -> None:
-        for name in ("lookback", "steps", "batch_size", "learning_rate", "checkpoints", "checkpoint_every", "recency"):
-            if (value := getattr(self, name)) is not None and value <= 0:
-                raise NightcastError(f"The model option {name!r} must be above 0, not {value}.")
+        require_positive(self, "lookback", "steps", "batch_size", "learning_rate", "checkpoints", "checkpoint_every")
+        require_positive(self, "recency", "validation", "history_limit")
+        require_positive(self, "weight_decay", "clip", "patience", or_zero=True)
+        require_share(self, "ema")
 
 
 @dataclass(frozen=True)
@@ -80,6 +103,11 @@ class Batch:
         order = torch.arange(self.y.shape[1], device=self.y.device)
         return self.y.gather(1, (self.mask * order).amax(1, keepdim=True).long())
 
+    def split(self, size: int) -> list[Self]:
+        return [
+            type(self)(*parts) for parts in zip(*(getattr(self, f.name).split(size) for f in fields(self)), strict=True)
+        ]
+
     def to(self, device: torch.device) -> Self:
         return replace(self, **{f.name: getattr(self, f.name).to(device, non_blocking=True) for f in fields(self)})
 
@@ -90,10 +118,17 @@ class Network(nn.Module):
     Options: ClassVar[type[Any]] = Training
     inputs: ClassVar[frozenset[str]] = frozenset()  # Any of: lags, calendar, past, future, static.
     penalty: Tensor | float = 0.0  # Set in `forward` to add a term to the training loss.
+    rows_at_once: int | None = None  # Set it to predict in small batches, if each window takes much memory.
 
     def __init__(self, options: Any, shape: Shape) -> None:
         super().__init__()
         self.options, self.shape = options, shape
+
+    def __call__(self, batch: Batch) -> Tensor:
+        call = super().__call__
+        if self.training or not self.rows_at_once:
+            return call(batch)
+        return torch.cat([call(part) for part in batch.split(self.rows_at_once)])
 
     @classmethod
     def default_lookback(cls, options: Any, goal: Goal, length: int) -> int:

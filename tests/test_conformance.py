@@ -17,6 +17,7 @@ GOAL = Goal(horizon=7, metric="mae", seasons=(7, 364))
 LENGTH, CUTOFF = 140, 120
 # Options that shrink a model, applied wherever it has them.
 SMALL = {"steps": 12, "batch_size": 16, "lookback": 28, "width": 32, "hidden": 24, "blocks": 2}
+SMALL |= {"checkpoints": 2, "checkpoint_every": 3, "lookbacks": (3,), "member": {"width": 32, "batch_size": 16}}
 
 every_model = pytest.mark.parametrize("name", registry.names())
 NETWORKS = [name for name in registry.names() if issubclass(registry.entry(name).kind.Options, Training)]
@@ -74,7 +75,7 @@ def test_a_seed_repeats(name):
 @every_model
 def test_save_and_load_agree(name, tmp_path):
     fitted(name).save(tmp_path)
-    assert {path.suffix for path in tmp_path.iterdir()} <= {".json", ".npz"}
+    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".npz"}
     np.testing.assert_array_equal(registry.load(tmp_path).predict(HISTORY), fitted(name).predict(HISTORY))
 
 

@@ -1,21 +1,36 @@
 """Linear, NLinear and DLinear (Zeng et al., 2023): one map from the lookback to the horizon."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 
-from nightcast.models.network import Batch, Network, Shape, Training
+from nightcast.models.network import Batch, Network, Shape, Training, require_positive
 from nightcast.models.registry import register
 
 EXACT = {"optimizer": "exact", "steps": 100}  # A closed form sees at most steps * batch_size windows.
+MATRIX_STEPS = 200  # Up to this length, one matrix product is quicker than a running sum.
 
 
-def moving_average(x: Tensor, kernel: int) -> Tensor:
-    """A centred mean along the last axis, with the ends repeated."""
+def moving_average(x: Tensor, kernel: int, dim: int = -1) -> Tensor:
+    """A centred mean along an axis, with the ends repeated."""
+    x = x.transpose(dim, -1)
+    steps = x.shape[-1]
+    if steps <= MATRIX_STEPS:
+        return (x @ _averager(steps, kernel, x.device)).transpose(dim, -1)
+    return _running_mean(x, kernel).transpose(dim, -1)
+
+
+def _running_mean(x: Tensor, kernel: int) -> Tensor:
     before, after = x[..., :1].expand(*x.shape[:-1], kernel // 2), x[..., -1:].expand(*x.shape[:-1], (kernel - 1) // 2)
     total = nn.functional.pad(torch.cat([before, x, after], dim=-1).cumsum(-1), (1, 0))
     return (total[..., kernel:] - total[..., :-kernel]) / kernel
+
+
+@lru_cache(maxsize=16)
+def _averager(steps: int, kernel: int, device: torch.device) -> Tensor:
+    return _running_mean(torch.eye(steps, device=device), kernel)
 
 
 @register("linear")
@@ -60,6 +75,10 @@ class DLinear(Linear):
     @dataclass(frozen=True)
     class Options(Linear.Options):
         kernel: int = 25
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            require_positive(self, "kernel")
 
     maps = 2
 
