@@ -91,6 +91,21 @@ class Join(Columns):
         return {"data": value} if isinstance(value, str | Path) else value
 
 
+class Inferred(BaseModel):
+    """What an earlier reading found. It settles only what newer data leaves open, so any layout stays readable."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: tuple[str, ...] = ()
+    time: tuple[str, ...] = ()
+    target: tuple[str, ...] = ()
+    grid: Grid | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    sentinels: tuple[float, ...] = ()
+    categories: tuple[str, ...] = ()
+
+
 class Source(Columns):
     target: tuple[str, ...] = ()
     frequency: str | None = None
@@ -114,6 +129,7 @@ class Source(Columns):
     min_observed: int | None = Field(None, ge=0)
 
     simulated_series: int = Field(2000, ge=1, le=1_000_000)
+    inferred: Inferred | None = None
 
     @field_validator("join", mode="before")
     @classmethod

@@ -1,0 +1,162 @@
+"""From tables to a Reading: finds the layout, gathers the values and adds the covariates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.source import Inferred, Source
+from nightcast.tasks.ingest.covariates import HOLIDAY, Covariates, found_in, lengthened, split_kinds
+from nightcast.tasks.ingest.gathering import Gathering, joined_ids
+from nightcast.tasks.ingest.headers import UNNAMED
+from nightcast.tasks.ingest.placing import Placed, check_size
+from nightcast.tasks.ingest.reading import FAULTS, Reading
+from nightcast.tasks.ingest.roles import Roles, across_ids, columns_of, find_roles, time_headers, usable
+from nightcast.tasks.ingest.table import Table, listed
+
+ACROSS, LONG, DOWN = "a column per date", "a row per series and time", "a column per series"
+VARIABLE = "variable"
+STEPS_AHEAD = 1000  # How far joined and holiday covariates are laid out, if the settings give no horizon.
+
+
+def _last_seen(placed: Placed, columns: Sequence[int]) -> np.ndarray:
+    """Each key's number of steps up to its last value in any of the columns."""
+    seen = np.append(-1, np.flatnonzero(~np.all([np.isnan(placed.values[column]) for column in columns], axis=0)))
+    return np.maximum(seen[np.searchsorted(seen, placed.offsets + placed.spans) - 1] + 1 - placed.offsets, 0)
+
+
+def _history(placed: Placed, targets: Sequence[int], past: Sequence[int]) -> np.ndarray:
+    """Each key's steps before the rows that only carry future covariates.
+
+    Keys whose rows stop together share one present, so a station under repair does not fall behind the others.
+    """
+    lengths = _last_seen(placed, targets)
+    if past:
+        with_past = _last_seen(placed, [*targets, *past])
+        lengths = np.where(with_past < placed.spans, with_past, lengths)
+    stops, group = np.unique(placed.starts + placed.spans, return_inverse=True)
+    present = np.full(len(stops), -(2**62))
+    np.maximum.at(present, group[lengths > 0], (placed.starts + lengths)[lengths > 0])
+    return np.clip(present[group] - placed.starts, 0, placed.spans)
+
+
+def assemble(tables: Sequence[Table], source: Source) -> Reading:
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    columns, where = columns_of(tables), tables[0].name
+    static, dynamic = found_in(tables, source.static), found_in(tables, (*source.past, *source.future))
+    headers = [time_headers(table) for table in tables]
+    numbers, categories = split_kinds(tables, dynamic, source)
+    if all(headers) and not found_in(tables, source.time):
+        layout, dynamic = ACROSS, {}
+        roles = Roles(across_ids(tables[0], headers[0], usable(source.id, source, "id", columns, where)), [], ["y"])
+        main = Gathering(source, notes, roles.id, list(dict.fromkeys(static.values())))
+        placed, names = main.across(tables, headers), ["y"]
+    else:
+        roles = find_roles(tables, source, [*static.values(), *dynamic.values()], notes)
+        layout, future = (
+            tables[0].layout or (LONG if roles.id else DOWN),
+            [dynamic[n] for n in source.future if n in dynamic],
+        )
+        for column in set(future) & set(roles.target):
+            raise NightcastError(f"{column!r} is a target, so it cannot also be known in the future.")
+        numbers = list(dict.fromkeys([*roles.target, *numbers]))
+        main = Gathering(source, notes, roles.id, list(dict.fromkeys(static.values())))
+        placed = main.down(tables, roles.time, numbers, categories, len(roles.target), future)
+        names = [*numbers, *categories]
+    used = {*roles.id, *roles.time, *names, *static.values(), *(name for found in headers for name in found)}
+    ignored = [n for n in columns if n not in used and not (n.startswith(UNNAMED) or tables[0].layout)]
+    notes += [f"Ignored the column{'s' * (len(ignored) > 1)} {listed(ignored)}."] * bool(ignored)
+
+    lengths = placed.spans
+    if any(name in dynamic for name in source.future):
+        lengths = _history(
+            placed, range(len(roles.target)), [names.index(dynamic[n]) for n in source.past if n in dynamic]
+        )
+    if source.holidays or set(source.future) - set(dynamic):
+        ahead = getattr(source, "horizon", STEPS_AHEAD) + getattr(source, "gap", 0)
+        placed = lengthened(placed, np.maximum(placed.spans, lengths + ahead) * (placed.spans > 0))
+    covariates = Covariates(source, main, placed)
+    for name, column in static.items():
+        covariates.add_static(name, main.statics[column], main.static_keys, tables[0], column)
+    for name, column in dynamic.items():
+        covariates.add(name, placed.values[names.index(column)], main.levels.get(column))
+    declared = (*source.static, *source.past, *source.future)
+    covariates.join(source.join, [name for name in declared if name not in static | dynamic], columns)
+    if source.holidays:
+        if HOLIDAY in declared:
+            raise NightcastError(f"`holidays` adds a covariate called {HOLIDAY!r}, and the data has one too; keep one.")
+        covariates.add_holidays(source.holidays)
+
+    panel, faults = _panel(covariates, roles, lengths)
+    if not panel.lengths.any():
+        raise NightcastError(
+            f"{where} has no values" + f" in {listed(roles.target)}" * (layout != ACROSS) + "; check `target`."
+        )
+    inferred = Inferred(
+        id=tuple(roles.id),
+        time=tuple(roles.time),
+        target=tuple(roles.target) if layout == LONG else (),
+        grid=placed.grid,
+        day_first=main.hints.day_first if main.day_first is None else main.day_first,
+        decimal=main.decimal,
+        sentinels=main.sentinels.found,
+        categories=tuple(covariates.categories),
+    )
+    return Reading(panel, layout, notes, pinned(source, inferred), faults)
+
+
+def pinned(source: Source, inferred: Inferred) -> Source:
+    settings = {name: getattr(source, name) for name in source.model_fields_set & Source.model_fields.keys()}
+    return Source.model_construct(**settings | {"inferred": inferred})
+
+
+def _panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tuple[Panel, pl.DataFrame]:
+    """A series for each key and target, in the order of their ids."""
+    placed, source, count = covariates.placed, covariates.source, len(roles.target)
+    keys = np.flatnonzero(placed.spans)
+    key, target = np.tile(keys, count), np.arange(count).repeat(len(keys))
+    variables = pl.Series(VARIABLE, roles.target).gather(target)
+    if count == 1 and roles.id:
+        ids = np.array(covariates.main.names, dtype=object)[key]
+    else:
+        parts = [*(column.gather(key) for column in covariates.main.keys), variables]
+        text = joined_ids(pl.DataFrame([part.alias(str(index)) for index, part in enumerate(parts)]))
+        order = text.arg_sort().to_numpy()
+        ids, key, target, variables = text.to_numpy()[order], key[order], target[order], variables[order]
+    static = {name: covariates.static[name][key] for name in source.static}
+    if count > 1 and (roles.id or source.target):
+        static.setdefault(VARIABLE, variables.to_numpy())
+    check_size(placed.values.shape[1] * count * (1 + len(covariates.dynamic)))
+    past, future = (
+        {name: np.tile(column, count) if count > 1 else column for name, column in covariates.role(names).items()}
+        for names in (source.past, (*source.future, *[HOLIDAY] * bool(source.holidays)))
+    )
+    offsets = placed.offsets[key] + target * placed.values.shape[1]
+    values = placed.values[:count].reshape(-1)
+    panel = Panel(
+        placed.grid, ids, values, offsets, placed.starts[key], lengths[key], placed.spans[key], static, past, future
+    )
+    row = (
+        {pair: index for index, pair in enumerate(zip(key.tolist(), target.tolist(), strict=True))}
+        if placed.faults
+        else {}
+    )
+    faults = [(ids[row.get((f.key, f.column or 0), 0)], f.kind, f.count, f.example) for f in placed.faults]
+    return _trimmed(panel), pl.DataFrame(faults, FAULTS, orient="row")
+
+
+def _trimmed(panel: Panel) -> Panel:
+    """Like Panel.trimmed, but it reads only the series that start with a gap."""
+    late = np.flatnonzero(np.isnan(panel.values[panel.offsets]))
+    cut = np.zeros_like(panel.lengths)
+    cut[late] = panel.lengths[late] - panel.take(late).trimmed().lengths
+    return replace(
+        panel,
+        offsets=panel.offsets + cut,
+        starts=panel.starts + cut,
+        lengths=panel.lengths - cut,
+        spans=panel.spans - cut,
+    )

@@ -1,0 +1,133 @@
+"""Finds the header of a sheet or a text file, among titles, notes and rows of units."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nightcast.tasks.ingest.numbers import NO_VALUE
+from nightcast.tasks.ingest.times import LOOKS_LIKE_DATE
+
+UNNAMED = "column_"
+_COLUMNS_SEEN = 80
+_NUMBER = re.compile(r"[-+−('$€£¥₩₹\s]*[\d.,][\d.,'’\s]*(e[-+]?\d+)?[-%)$€\s]*|[-+]?inf(inity)?", re.IGNORECASE)
+_DATE = re.compile(LOOKS_LIKE_DATE)
+_UNIT = re.compile(r"[(\[].*[)\]]|(?i:units?|[ymd]{2,4}[-/. ].*)")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    body: int  # The index of the first row of data.
+    notes: tuple[str, ...]
+
+
+def _kind(cell: str) -> str:
+    if cell.lower() in NO_VALUE:
+        return ""
+    return "date" if _DATE.match(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _counts_time(row: Sequence[str]) -> bool:
+    """Whether a row ends in years, compact dates or steps in order, as the header of a table with times across does."""
+    cells = [cell for cell in row[1:] if cell.isdecimal()]
+    steps = {int(b) - int(a) for a, b in pairwise(cells)}
+    dated = all(re.fullmatch(r"(1[89]|2[01])\d\d(\d\d){0,3}", cell) for cell in cells)
+    return bool(steps) and (steps == {1} or (dated and (min(steps) > 0 or max(steps) < 0)))
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> Header:
+    """The header of a table's first rows, whose cells are stripped."""
+    kinds = [[_kind(cell) for cell in row[:_COLUMNS_SEEN]] for row in rows]
+    valued = [index for index, row in enumerate(kinds) if {"date", "number"} & set(row)]
+    sample = valued[len(valued) // 2 :]
+    width = Counter(len(rows[index]) for index in sample).most_common(1)[0][0] if sample else 0
+    usual = []
+    for column in range(min(width, _COLUMNS_SEEN)):
+        seen = Counter(kind for index in sample for kind in kinds[index][column : column + 1] if kind)
+        usual.append(seen.most_common(1)[0][0] if seen else "")
+
+    def is_record(index: int) -> bool:
+        pairs = list(zip(kinds[index], usual, strict=False))
+        if "date" in usual and ("text", "date") not in pairs and _filled(rows[index]) + 1 >= min(len(rows[index]), 3):
+            return ("date", "date") in pairs
+        return ("number", "number") in pairs and not any(
+            kind in ("text", "date") and kind != wanted and wanted in ("number", "date") for kind, wanted in pairs[:8]
+        )
+
+    first = next((index for index in valued if is_record(index)), len(rows))
+    above = [
+        index
+        for index in range(first)
+        if _filled(rows[index]) >= 2 or (_filled(rows[index]) and len(rows[index]) >= width > 1 and not rows[index][0])
+    ]
+    # Rows with labels but no values may lie between the header and the first record.
+    full = [
+        index for index in above if _filled(rows[index]) > min(width, len(rows[index])) / 2 or any(rows[index][-1:])
+    ]
+    heads = [
+        index
+        for index in full
+        if 2 * len(rows[index]) > width
+        and any(
+            kind in ("text", "date") and wanted == "number" for kind, wanted in zip(kinds[index], usual, strict=False)
+        )
+    ] or [index for index in above if sum(kind == "text" for kind in kinds[index]) and len(rows[index]) >= width]
+    if "date" not in usual:
+        across = [
+            index for index in valued if index <= first and _counts_time(rows[index]) and len(rows[index]) >= width - 1
+        ]
+        if across and (not heads or _filled(rows[across[0]]) > _filled(rows[heads[-1]]) + 1):
+            heads = across[:1]
+    if not heads and first < len(rows) and ("date" in usual or "text" not in kinds[first]):
+        notes = ("There is no header, so the columns are numbered.",)
+        return Header(_unique([""] * width), first, notes)
+    last = top = heads[-1] if heads else next((index for index, row in enumerate(rows) if any(row)), 0)
+    while top - 1 in above and _is_subheader(rows[top], rows[top - 1], usual):
+        top -= 1
+    names = _names(rows[top : last + 1], usual, max(width, len(rows[top])))
+    skipped = sum(any(row) for row in rows[:top])
+    return Header(names, last + 1, (f"Skipped {skipped} line{'s' * (skipped > 1)} above the header.",) * bool(skipped))
+
+
+def _is_subheader(row: Sequence[str], above: Sequence[str], usual: Sequence[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    time = usual.index("date") if "date" in usual else 0
+    if len(above) <= time or len(row) <= time or not above[time] or 2 * len(above) <= len(row):
+        return False
+    if row[time]:
+        return bool(_UNIT.fullmatch(row[time])) or 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+    return 2 * _filled(above) >= len(cells)
+
+
+def _names(rows: Sequence[Sequence[str]], usual: Sequence[str], width: int) -> list[str]:
+    """Column names from a header of one or more rows. A merged cell's name goes to its one column of numbers."""
+    top, bottom = ([*row, *[""] * (width - len(row))] for row in (rows[0], rows[-1]))
+    names = list(top)
+    if len(rows) > 1:
+        for start, stop in pairwise([*(index for index, name in enumerate(top) if name), width]):
+            group = [index for index in range(start, stop) if bottom[index]]
+            numbers = [index for index in group if usual[index : index + 1] == ["number"]]
+            for index in group if len(group) > 1 else ():
+                names[index] = top[start] if numbers == [index] else f"{top[start]} {bottom[index]}"
+    return _unique(names)
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    """A repeated name gets a suffix that `repeated_name` takes off again."""
+    seen: Counter[str] = Counter()
+    out = []
+    for index, name in enumerate(names):
+        name = " ".join(name.splitlines()) or f"{UNNAMED}{index + 1}"
+        seen[name] += 1
+        out.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return out
+
+
+def repeated_name(name: str) -> str:
+    return re.sub(r" #\d+$", "", name)

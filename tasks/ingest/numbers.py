@@ -1,0 +1,123 @@
+"""Turns cells into float32, however their numbers are written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.tasks.ingest.table import Table, as_text
+
+NO_VALUE = (
+    *("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "-", "--", "–", "—", "?", ".", "..", "...", ":"),
+)
+_DECORATION = r"^'|[\s$€£¥₩₹%]"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}(?:%s\d{2,3})*%s\d{3}(?:%s\d*)?$"
+_MARKS = {".": (r"[,'’]", r"\."), ",": (r"[.'’]", ",")}  # The decimal mark: patterns for groups, and for itself.
+
+Decimal = Literal[".", ","]
+
+
+def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:
+    group, point = _MARKS[decimal]
+    bare = text.str.replace_all(_DECORATION, "").str.replace("−", "-").str.replace(r"^\((.+)\)$|^([^-]+)-$", "-$1$2")
+    cell = pl.first()
+    grouped = cell.str.contains(_GROUPED % (group, group, point))
+    digits = pl.when(grouped).then(cell.str.replace_all(group, "")).when(~cell.str.contains(group)).then(cell)
+    digits = digits.str.replace(point, ".").str.to_lowercase().replace({"true": "1", "false": "0"})
+    return bare.to_frame().select(digits.cast(pl.Float32, strict=False)).to_series()
+
+
+def _stacked(columns: Sequence[pl.Series]) -> pl.Series:
+    return pl.concat([as_text(column) for column in columns], rechunk=True)
+
+
+def is_blank(text: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
+    words = [*NO_VALUE, *(word.strip().lower() for word in missing)]
+    return text.str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
+
+
+def _is_typed(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)
+
+
+def numeric_columns(head: pl.DataFrame, missing: Sequence[str] = ()) -> list[str]:
+    """The columns that hold mostly numbers, or nothing."""
+    found = {column.name for column in head if _is_typed(column)}
+    if texts := [column for column in head if column.dtype in (pl.String, pl.Categorical, pl.Enum)]:
+        cells = _stacked(texts)
+        odd = cells.cast(pl.Float32, strict=False).is_null().to_numpy(writable=True)
+        rest, blank = cells.filter(odd), np.zeros(len(cells), dtype=bool)
+        blank[odd] = is_blank(rest, missing).to_numpy()
+        words = rest.unique()
+        words = words.filter(_parse(words, ".").is_null() & _parse(words, ",").is_null())
+        odd[odd.copy()] = rest.is_in(words.implode()).fill_null(True).to_numpy()
+        wrong, filled = ((mask.reshape(len(texts), -1)).sum(axis=1) for mask in (odd & ~blank, ~blank))
+        found |= {column.name for column, ok in zip(texts, wrong <= filled / 2, strict=True) if ok}
+    return [name for name in head.columns if name in found]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """How one table writes its numbers."""
+
+    where: str
+    decimal: Decimal
+    missing: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, table: Table, columns: Sequence[str], given: Decimal | None, hint: Decimal | None, missing: tuple[str, ...]
+    ) -> Self:
+        texts = [column for column in table.head[list(columns)] if column.dtype == pl.String]
+        if given or not texts:
+            return cls(table.name, given or ".", missing)
+        cells = _stacked(texts)
+        if table.separator != ";" and not cells.str.contains(",", literal=True).any():
+            return cls(table.name, ".", missing)
+        cells = cells.filter(cells.str.contains("[.,]")).unique(maintain_order=True)
+        point, comma = (_parse(cells, mark).is_not_null() for mark in _MARKS)  # type: ignore[arg-type]
+        if (point != comma).any():
+            return cls(table.name, "," if comma.sum() > point.sum() else ".", missing)
+        if point.any() and table.separator != "," and not hint:
+            raise NightcastError(
+                f"In {table.name}, {cells.filter(point)[0]!r} may be a fraction or a number of thousands. "
+                "Name the decimal mark with `decimal`, as in --decimal , or --decimal ."
+            )
+        return cls(table.name, "." if table.separator == "," else hint or ".", missing)
+
+    def matrix(self, frame: pl.DataFrame) -> np.ndarray:
+        """[columns, rows] of float32, with NaN for no value."""
+        columns = frame.get_columns()
+        if texts := [index for index, column in enumerate(columns) if not _is_typed(column)]:
+            parsed = self._from_text([columns[index] for index in texts])
+            for place, index in enumerate(texts):
+                columns[index] = parsed.slice(place * frame.height, frame.height)
+        out = np.empty((frame.width, frame.height), dtype=np.float32)
+        for row, column in zip(out, columns, strict=True):
+            row[:] = (column if column.dtype == pl.Float32 else column.cast(pl.Float32)).to_numpy()
+        if self.missing:
+            codes = pl.Series(self.missing).str.replace(",", ".").cast(pl.Float32, strict=False).drop_nulls()
+            out[np.isin(out, codes.to_numpy())] = np.nan
+        return out
+
+    def _from_text(self, columns: Sequence[pl.Series]) -> pl.Series:
+        cells = _stacked(columns)
+        parsed = cells.cast(pl.Float32, strict=False) if self.decimal == "." else _parse(cells, ",")
+        odd = (parsed.is_null() & cells.is_not_null()).arg_true()
+        odd = odd.filter(~is_blank(cells[odd], self.missing))
+        if odd.is_empty():
+            return parsed
+        again = _parse(cells[odd], self.decimal)
+        if again.has_nulls():
+            first = odd.filter(again.is_null())[0]
+            column, row = divmod(first, len(columns[0]))
+            raise NightcastError(
+                f"The column {columns[column].name!r} of {self.where} holds {columns[column][row]!r}, which is not a "
+                f"number with the decimal mark {self.decimal!r}. Correct it, list it under `missing` if it means "
+                "no value, or set `decimal` or `target`."
+            )
+        return parsed.scatter(odd, again)

@@ -1,0 +1,105 @@
+"""A row of facts per series. Contracts judge these, so that no check has to hold all the cells at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.schemas import quantile_name, time_column
+from nightcast.tasks.ingest.reading import Reading
+from nightcast.tasks.ingest.rows import run_starts
+
+FAULT_KINDS = ("conflicts", "off_grid")
+
+
+def _ids(panel: Panel) -> pl.Series:
+    return pl.Series("series_id", panel.ids.tolist(), pl.String)
+
+
+def profile_input(reading: Reading) -> pl.DataFrame:
+    panel = reading.panel
+    observed, infinite = np.zeros((2, len(panel)), dtype=np.int64)
+    low, high = np.full((2, len(panel)), np.nan, dtype=np.float32)
+    examples: list[str | None] = [None] * len(panel)
+    for rows, block in panel.blocks():
+        observed[rows] = block.shape[1] - np.isnan(block).sum(axis=1, dtype=np.int32)
+        low[rows], high[rows] = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+        for index in np.flatnonzero(np.isinf(low[rows]) | np.isinf(high[rows])):
+            row, steps = rows[index], np.flatnonzero(np.isinf(block[index]))
+            time = panel.grid.label(panel.starts[row] + panel.lengths[row] - block.shape[1] + steps[0])
+            infinite[row], examples[row] = len(steps), f"{block[index, steps[0]]} at {time}"
+    profile = pl.DataFrame(
+        [
+            _ids(panel),
+            time_column(panel.grid, np.minimum(panel.starts, panel.ends - 1)).alias("first"),
+            time_column(panel.grid, panel.ends - 1).alias("last"),
+            pl.Series("steps", panel.lengths),
+            pl.Series("observed", observed),
+            pl.Series("missing_share", 1 - observed / np.maximum(panel.lengths, 1)),
+            pl.Series("minimum", low, nan_to_null=True),
+            pl.Series("maximum", high, nan_to_null=True),
+            pl.Series("infinite", infinite),
+            pl.Series("infinite_example", examples, pl.String),
+        ]
+    )
+    for kind in FAULT_KINDS:
+        example = f"{kind}_example"
+        if reading.faults.is_empty():
+            profile = profile.hstack(
+                [pl.Series(kind, np.zeros_like(observed)), pl.Series(example, dtype=pl.String).clear(len(panel))]
+            )
+            continue
+        faults = reading.faults.filter(kind=kind).group_by("series_id")
+        faults = faults.agg(pl.col("count").sum().alias(kind), pl.col("example").first().alias(example))
+        profile = profile.join(faults, on="series_id", how="left", maintain_order="left").with_columns(
+            pl.col(kind).fill_null(0)
+        )
+    return profile
+
+
+def _positions(times: pl.Series, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """Each time's position, and whether it lies on the grid."""
+    zoned = panel.grid.timezone and panel.grid.unit != "second"
+    positions = panel.grid.positions((times.dt.replace_time_zone(None) if zoned else times).to_numpy())
+    first = positions.min(initial=2**62)
+    if len(positions) and positions.max() - first < len(positions):
+        expected = time_column(panel.grid, np.arange(first, positions.max() + 1)).gather(positions - first)
+    else:
+        expected = time_column(panel.grid, positions)
+    return positions, (expected == times).fill_null(False).to_numpy()
+
+
+def profile_forecast(table: pl.DataFrame, panel: Panel, horizon: int, quantiles: Sequence[float]) -> pl.DataFrame:
+    """Facts about the forecast of each of the panel's series. `table` has each series' rows together, in time order."""
+    runs, count = table["series_id"].rle().struct.unnest(), len(panel)
+    index = {name: row for row, name in enumerate(panel.ids.tolist())}
+    rows = np.array([index.get(name, count) for name in runs["value"].to_list()], dtype=np.int64).repeat(
+        runs["len"].to_numpy()
+    )
+
+    def per_series(wrong: np.ndarray) -> np.ndarray:
+        return np.bincount(rows[wrong], minlength=count + 1)[:count]
+
+    positions, on_grid = _positions(table["time"], panel)
+    follows, starts = np.diff(positions, prepend=0) == 1, run_starts(rows)
+    follows[starts] = positions[starts] >= np.append(panel.ends, 0)[rows[starts]]
+    columns = [table[name].to_numpy() for name in ("forecast", *map(quantile_name, sorted(quantiles)))]
+    chances = [table[name].to_numpy() for name in table.columns if name.startswith("p_above_")]
+    crossed = [low > high for low, high in zip(columns[1:], columns[2:], strict=False)]
+    none = np.zeros(table.height, dtype=bool)
+    negative = per_series(np.any([column < 0 for column in columns], axis=0))
+    suspects = np.flatnonzero(negative)
+    for part, block in panel.take(suspects).blocks():
+        negative[suspects[part]] *= np.fmin.reduce(block, axis=1) >= 0
+    return pl.DataFrame(
+        {
+            "series_id": _ids(panel),
+            "extra_steps": np.bincount(rows, minlength=count + 1)[:count] - horizon,
+            "misplaced": per_series(~(follows & on_grid)),
+            "non_finite": per_series(~np.all([np.isfinite(column) for column in columns], axis=0)),
+            "crossed": per_series(np.any([none, *crossed], axis=0)),
+            "negative": negative,
+            "bad_chances": per_series(np.any([none, *(~((p >= 0) & (p <= 1)) for p in chances)], axis=0)),
+        }
+    )
