@@ -29,19 +29,17 @@ def found_in(tables: Sequence[Table], names: Sequence[str]) -> dict[str, str]:
 
 def split_kinds(tables: Sequence[Table], found: dict[str, str], source: Source) -> tuple[list[str], list[str]]:
     """The columns that hold numbers, and those that hold categories."""
+    columns = list(dict.fromkeys(found.values()))
+    categories = []
     if source.inferred:
         categories = [column for name, column in found.items() if name in source.inferred.categories]
-    else:
-        heads = [table.head[[c for c in dict.fromkeys(found.values()) if c in table.head]] for table in tables]
-        categories = list(
-            dict.fromkeys(
-                c
-                for head in heads
-                for c in head.columns
-                if c not in numeric_columns(head, source.missing) or head[c].dtype in (pl.Categorical, pl.Enum)
-            )
-        )
-    return [column for column in dict.fromkeys(found.values()) if column not in categories], categories
+    elif columns:
+        for table in tables:
+            head = table.head.select(table.head[column] for column in columns if column in table.columns)
+            numbers = numeric_columns(head, source.missing)
+            categories += [c.name for c in head if c.name not in numbers or c.dtype in (pl.Categorical, pl.Enum)]
+    categories = list(dict.fromkeys(categories))
+    return [column for column in columns if column not in categories], categories
 
 
 def cells_of(offsets: np.ndarray, spans: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

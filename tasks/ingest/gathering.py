@@ -143,7 +143,7 @@ class Gathering:
             for table in tables:
                 for name in set(time) - set(table.head.columns):
                     raise NightcastError(f"{table.name} lacks the time column {name!r} that the other files have.")
-                style = self._numbers(table, [name for name in numbers if name in table.head])
+                style = self._numbers(table, [name for name in numbers if name in table.columns])
                 for batch in self._batches(table, [*self.labelled, *time, *categories], numbers):
                     check_size(cells := cells + batch.height * len(numbers))
                     values = style.matrix(batch[numbers]) if numbers else np.empty((0, batch.height), np.float32)

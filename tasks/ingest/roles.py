@@ -182,7 +182,9 @@ def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str
     if tables[0].layout:
         return Roles(["series_id"], ["time"], ["y"])
     columns, where = columns_of(tables), tables[0].name
-    shared = [name for name in columns if all(name in table.head for table in tables)] if len(tables) > 1 else columns
+    shared = (
+        [name for name in columns if all(name in table.columns for table in tables)] if len(tables) > 1 else columns
+    )
     time = time_columns(tables, usable(source.time, source, "time", columns, where))
     ids = usable(source.id, source, "id", [*columns, *[FILE] * (FILE not in columns and len(tables) > 1)], where)
     target = usable(source.target, source, "target", columns, where)

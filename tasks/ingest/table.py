@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import polars as pl
@@ -26,6 +27,10 @@ class Table:
     separator: str | None = None
     layout: str | None = None  # Set by formats that come as series_id, time and y.
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def columns(self) -> pl.Schema:
+        return self.head.schema
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, **more: Any) -> Self:
@@ -110,4 +115,4 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise NightcastError(f"The column {column.name!r} holds {column.dtype} values; give it one value per cell.")
-    return column.cast(pl.String)
+    return column if column.dtype == pl.String else column.cast(pl.String)
