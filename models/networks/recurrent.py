@@ -16,11 +16,13 @@ Init = Literal["xavier", "he"]
 class RecurrentEncoder(nn.Module):
     """Maps [batch, steps, inputs] to the top layer's states [batch, steps, hidden].
 
-    As in Keras, recurrent weights start orthogonal and gates that keep the state start open. PyTorch's second bias
-    adds nothing to a plain cell or an LSTM, so it stays at 0, and the trainable weights are those that Keras counts.
+    Recurrent weights start orthogonal, and gated units start with memories of up to `span` steps. PyTorch's second
+    bias adds nothing to a plain cell or an LSTM, so it stays at 0: the trainable weights are those that Keras counts.
     """
 
-    def __init__(self, cell: Cell, inputs: int, hidden: int, layers: int = 1, init: Init = "xavier") -> None:
+    def __init__(
+        self, cell: Cell, inputs: int, hidden: int, layers: int = 1, init: Init = "xavier", span: int = 1
+    ) -> None:
         super().__init__()
         self.stack: nn.RNNBase
         if cell in ("lstm", "gru"):
@@ -34,7 +36,8 @@ class RecurrentEncoder(nn.Module):
                 nn.init.orthogonal_(weight)
             elif name.startswith("bias_ih"):
                 nn.init.zeros_(weight)
-                nn.init.ones_(weight[hidden : 2 * hidden])  # The forget or update gate. A plain cell has none.
+                if cell in ("lstm", "gru"):  # The forget or update gate.
+                    weight.data[hidden : 2 * hidden] = torch.linspace(1, span, hidden).log().clamp(min=1)
             else:
                 nn.init.zeros_(weight).requires_grad_(cell == "gru")
 
@@ -73,7 +76,9 @@ class Recurrent(Network):
         super().__init__(options, shape)
         variables, direct = 1 + shape.past, options.output == "many_to_one"
         width = variables * (1 + options.changes) + shape.future + options.extras * (1 + shape.lags + shape.calendar)
-        self.encoder = RecurrentEncoder(options.cell, width, options.hidden, options.layers, options.init)
+        self.encoder = RecurrentEncoder(
+            options.cell, width, options.hidden, options.layers, options.init, shape.lookback
+        )
         self.head = nn.Linear(options.hidden, shape.horizon if direct else 1)
         self.effect = nn.Parameter(torch.zeros(shape.future * direct))
         self.register_buffer("typical_change", torch.zeros(variables))
@@ -84,7 +89,7 @@ class Recurrent(Network):
         change = values.diff(dim=1, prepend=values[:, :1]) * seen
         if self.training:
             size = change.detach().abs().sum((0, 1)) / seen.sum((0, 1)).clamp(min=1)
-            self.typical_change = torch.where(self.typical_change > 0, self.typical_change.lerp(size, 0.01), size)
+            self.typical_change.copy_(torch.where(self.typical_change > 0, self.typical_change.lerp(size, 0.01), size))
         return (change / (2 * self.typical_change + 1e-6)).asinh()
 
     def forward(self, batch: Batch) -> Tensor:
