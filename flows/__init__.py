@@ -1,5 +1,8 @@
 """Prefect wiring. Importing it applies the settings that Prefect and MLflow read at their own import."""
 
+import logging
+
 from nightcast.tasks.environment import configure
 
 configure()
+logging.getLogger("nightcast").setLevel(logging.INFO)

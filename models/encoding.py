@@ -31,9 +31,10 @@ class Encoder:
     levels: dict[str, dict[str, list[float]]]
     past: dict[str, list[float]]
     future: dict[str, list[float]]
+    raw: bool = False  # Leave past and future covariates in their own units.
 
     @classmethod
-    def fit(cls, panel: Panel, inputs: frozenset[str]) -> Self:
+    def fit(cls, panel: Panel, inputs: frozenset[str], raw: bool = False) -> Self:
         numbers, levels = {}, {}
         for name, column in sorted(panel.static.items()) if "static" in inputs else ():
             if column.dtype != object:
@@ -50,7 +51,7 @@ class Encoder:
                 found[name] = [0.0, 1.0] if "=" in name else _moments(values)
             return found
 
-        return cls(numbers, levels, moments("past"), moments("future"))
+        return cls(numbers, levels, moments("past"), moments("future"), raw)
 
     @property
     def static_width(self) -> int:
@@ -73,7 +74,8 @@ class Encoder:
         out = np.zeros((len(known), len(rows), width), dtype=np.float32)
         for index, (name, moments) in enumerate(known.items()):
             if name in getattr(panel, role):
-                out[index] = _standardise(panel.window(rows, first, width, name), moments)
+                values = panel.window(rows, first, width, name)
+                out[index] = values if self.raw else _standardise(values, moments)
             elif "=" not in name:  # A level that is absent from newer data is simply never on.
                 raise NightcastError(f"The model was trained with the {role} covariate {name!r}; add it to the data.")
         return out.transpose(1, 2, 0)

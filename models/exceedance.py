@@ -56,7 +56,9 @@ def usual_rate(history: Panel, threshold: float, width: int = 1) -> np.ndarray:
     """How often each series' mean over `width` steps has exceeded the threshold: the forecast to beat."""
     rate = np.zeros(len(history))
     for rows, block in history.blocks():
-        runs = np.pad(block, ((0, 0), (-block.shape[1] % width, 0)), constant_values=np.nan).reshape(len(rows), -1, width)
+        runs = np.pad(block, ((0, 0), (-block.shape[1] % width, 0)), constant_values=np.nan).reshape(
+            len(rows), -1, width
+        )
         count = (~np.isnan(runs)).sum(axis=2)
         rate[rows] = (np.nansum(runs, axis=2) > threshold * count).sum(axis=1) / np.maximum((count > 0).sum(axis=1), 1)
     return rate
@@ -70,7 +72,9 @@ def verify(
     happened, warned = actual[known] > threshold, chance[known] >= 0.5
 
     def brier(forecast: np.ndarray) -> float:
-        return float(np.square(np.broadcast_to(forecast, known.shape)[known] - 1.0 * happened).sum() / max(known.sum(), 1))
+        return float(
+            np.square(np.broadcast_to(forecast, known.shape)[known] - 1.0 * happened).sum() / max(known.sum(), 1)
+        )
 
     return {
         "threshold": threshold,

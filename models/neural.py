@@ -1,7 +1,7 @@
 """A network as a model: builds it for a panel, trains it, predicts in chunks, and saves it without pickles."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -19,6 +19,7 @@ from nightcast.models.encoding import Encoder
 from nightcast.models.hardware import device
 from nightcast.models.network import Network, Shape
 from nightcast.models.objective import SAMPLE_SERIES, Example, Objective, hold_out
+from nightcast.models.replay import Replay, summarised
 from nightcast.models.scaling import Scaled
 from nightcast.models.trainer import Weights, snapshot, train
 from nightcast.models.traits import Traits
@@ -66,7 +67,7 @@ class Neural(Model):
         kind, options, goal = self.network, self.options, self.goal
         length = int(np.quantile(panel.lengths, 0.9))
         lookback = options.lookback or kind.default_lookback(options, goal, length)
-        encoder = Encoder.fit(panel, kind.inputs)
+        encoder = Encoder.fit(panel, kind.inputs, options.raw_covariates)
         cycles = seasons.cycles(panel.grid, length) if "calendar" in kind.inputs else []
         shape = Shape(
             lookback,
@@ -121,9 +122,12 @@ class Neural(Model):
         def draw() -> Example:
             return objective.example(windows, *sampler.draw(options.batch_size))
 
+        source: Callable[[], Example] = draw
+        if module.summarises:
+            source, held_out = Replay(module, draw, options.passes, seed), [summarised(module, e) for e in held_out]
         steps, rate = (max(round(effort * before.tuned), 1), WARM_RATE) if before else (options.steps, 1.0)
         with seeded(seed):
-            checkpoints, history = train(module, options, objective, draw, held_out, steps, time_limit, rate)
+            checkpoints, history = train(module, options, objective, source, held_out, steps, time_limit, rate)
         tuned = before.tuned if before else options.steps if history.stopped == "time limit" else history.best_step
         return FittedNetwork(self, layout, module, checkpoints, history, tuned)
 

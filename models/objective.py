@@ -1,6 +1,7 @@
 """The masked loss of a network on windows of a panel, and the windows held out to stop it."""
 
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -19,10 +20,12 @@ SAMPLE_SERIES = 2000
 MANY_SERIES = 200
 VALIDATION_WINDOWS = 1024
 
+B = TypeVar("B")
+
 
 @dataclass(frozen=True)
-class Example:
-    batch: Batch
+class Example(Generic[B]):
+    batch: B  # A batch, or its summary.
     target: Tensor
     weight: Tensor  # 1 where a point counts.
     scale: Tensor
@@ -42,7 +45,7 @@ class Objective:
         typical = (np.median(known) if name == "smape" else known.mean()) if len(known) else 1.0
         self.scales = scales if name == "mase" else np.full(len(panel), typical, dtype=np.float32)
 
-    def example(self, windows: Windows, rows: np.ndarray, origins: np.ndarray) -> Example:
+    def example(self, windows: Windows, rows: np.ndarray, origins: np.ndarray) -> Example[Batch]:
         batch, (target, weight) = windows.batch(rows, origins), windows.targets(rows, origins)
         scale = torch.from_numpy(self.scales[rows])[:, None]
         weight *= batch.mask.amax(1, keepdim=True) * ~scale.isnan()
@@ -50,8 +53,9 @@ class Objective:
         return Example(batch.to(self.device), *(t.to(self.device) for t in (target, weight, scale.nan_to_num(1.0))))
 
     def total(self, forecast: Tensor, example: Example) -> Tensor:
-        counted = torch.where(example.weight > 0, forecast, example.target)
-        return self.point_loss(counted, example.target, example.scale).sum()
+        """A network that trains several members gives [members, batch, horizon]; their losses are averaged."""
+        losses = self.point_loss(forecast, example.target, example.scale) * example.weight
+        return losses.sum() * (example.target.numel() / forecast.numel())
 
 
 def hold_out(panel: Panel, goal: Goal, options: Training) -> tuple[Panel, np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Wraps any network in log1p and a per-window scaler, and undoes both on its forecast."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol, cast, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +32,21 @@ class Frame:
 
     location: Tensor
     scale: Tensor
+
+
+@runtime_checkable
+class Summarising(Protocol):
+    """A network whose forecast is `read(*summarise(batch))`, with no weights in `summarise`. See replay.py."""
+
+    def summarise(self, batch: Batch) -> tuple[Tensor, ...]: ...
+
+    def read(self, *summary: Tensor) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Summary:
+    frame: Frame
+    parts: tuple[Tensor, ...]
 
 
 class Scaled(nn.Module):
@@ -104,8 +120,21 @@ class Scaled(nn.Module):
         sign = torch.where(out < 0, -1.0, 1.0)  # Unlike abs and sign, this keeps a gradient at 0.
         return sign * (sign * out).clamp(max=80).expm1()
 
-    def forward(self, batch: Batch) -> Tensor:
+    @property
+    def summarises(self) -> bool:
+        return isinstance(self.network, Summarising) and self.scaler != "revin"  # RevIN has weights of its own.
+
+    def summarise(self, batch: Batch) -> Summary:
         scaled, frame = self.prepare(batch)
-        with mixed_precision(self.training and self.network.options.bf16):
-            out = self.network(scaled)
+        return Summary(frame, cast(Summarising, self.network).summarise(scaled))
+
+    def forward(self, batch: Batch | Summary) -> Tensor:
+        precision = mixed_precision(self.training and self.network.options.bf16)
+        if isinstance(batch, Summary):
+            with precision:
+                out, frame = cast(Summarising, self.network).read(*batch.parts), batch.frame
+        else:
+            scaled, frame = self.prepare(batch)
+            with precision:
+                out = self.network(scaled)
         return self.decode(out.float(), frame)

@@ -27,20 +27,23 @@ def fold_error(fold: Scored, metric: str, forecast: np.ndarray) -> float:
     return metrics.score(metric, fold.traits.conform(forecast), fold.points.truth, fold.scale)
 
 
-def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goal) -> pl.DataFrame:
+def errors_of(folds: Sequence[Scored], forecasts: Sequence[np.ndarray], metric: str) -> dict[str, float]:
     """`error` is from the last fold. `validation_error` is from the earlier ones, on which the ensemble was chosen."""
-    rows = []
+    errors = {name: fold_error(folds[-1], name, forecasts[-1]) for name in METRICS}
+    earlier = [fold_error(fold, metric, forecast) for fold, forecast in zip(folds[:-1], forecasts, strict=False)]
+    return errors | {"error": errors[metric], "validation_error": float(np.mean(earlier))}
+
+
+def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goal) -> pl.DataFrame:
+    rows, folds = [], combination.folds
     for title in dict.fromkeys(["ensemble", *(outcome.job.title for outcome in outcomes)]):
         runs = [outcome for outcome in outcomes if title in ("ensemble", outcome.job.title)]
         troubles = [] if title == "ensemble" else [run.status for run in runs if run.status != "ok"]
         row: dict[str, Any] = {"model": title, "status": troubles[0] if troubles else "ok"}
         if done := [run for run in runs if run.fitted]:
             weights = combination.held_out_weights if title == "ensemble" else {title: 1.0}
-            *earlier, last = [(fold, blend(fold.forecasts, weights)) for fold in combination.folds]
-            row |= {metric: fold_error(last[0], metric, last[1]) for metric in METRICS}
+            row |= errors_of(folds, [blend(fold.forecasts, weights) for fold in folds], goal.metric)
             row |= {
-                "error": row[goal.metric],
-                "validation_error": np.mean([fold_error(fold, goal.metric, forecast) for fold, forecast in earlier]),
                 "weight": 1.0 if title == "ensemble" else combination.ensemble.weights.get(title, 0.0),
                 "seeds": None if title == "ensemble" else len(done),
                 "seconds": sum(run.seconds for run in done),
@@ -95,19 +98,26 @@ def breakdowns(combination: Combination, outcomes: Sequence[Outcome], goal: Goal
         for by, labels in segments(fold)
         for label in sorted(set(labels))
     ]
-    bands = {level: (held_out.quantile(0.5 - level / 2), held_out.quantile(0.5 + level / 2)) for level in (0.5, 0.8, 0.95)}
+    bands = {
+        level: (held_out.quantile(0.5 - level / 2), held_out.quantile(0.5 + level / 2)) for level in (0.5, 0.8, 0.95)
+    }
     return {
         "windows": len(truth),
         "series": len(set(inputs.ids)),
         "points": int((~np.isnan(truth)).sum()),
         "first": inputs.grid.label(int(inputs.ends.min())),
-        "last": inputs.grid.label(int((inputs.ends + goal.horizon - 1 - np.isnan(truth)[:, ::-1].argmin(axis=1)).max())),
+        "last": inputs.grid.label(
+            int((inputs.ends + goal.horizon - 1 - np.isnan(truth)[:, ::-1].argmin(axis=1)).max())
+        ),
         "by_step": {name: metrics.average(metric, points, axis=0).tolist() for name, points in errors.items()},
         "by_segment": by_segment,
         "coverage": {f"{level:.0%}": float(metrics.coverage(*band, truth)) for level, band in bands.items()},
         "coverage_by_step": metrics.coverage(*bands[0.8], truth, axis=0).tolist(),
         "pinball": {quantile_name(q): metrics.pinball(q, held_out.quantile(q), truth) for q in config.quantiles},
         "exceedance": exceedance_record(combination, goal, config.thresholds),
+        "jobs": {
+            one.job.key: errors_of(combination.folds, one.forecasts, goal.metric) for one in outcomes if one.fitted
+        },
         "curves": {outcome.job.key: outcome.curve for outcome in outcomes if outcome.curve},
     }
 

@@ -36,7 +36,9 @@ def page_features(ids: np.ndarray) -> pl.DataFrame:
 def nearest(history: Panel, count: int) -> dict[str, pl.Series]:
     """The rows of the series that move most like each one, and the moments that make their values comparable."""
     width = max(min(int(history.lengths.max()), NEIGHBOUR_STEPS), 1)
-    x, _ = centred(logged := signed_log(history.window(slice(None), np.full(len(history), history.ends.max() - width), width)))
+    x, _ = centred(
+        logged := signed_log(history.window(slice(None), np.full(len(history), history.ends.max() - width), width))
+    )
     unit = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
     rows = []
     for row in range(len(history)):
@@ -66,7 +68,9 @@ def neighbour_gap(panel: Panel, features: pl.DataFrame) -> np.ndarray:
     for row, others in enumerate(features["_neighbours"].to_list()):
         if others:
             rows, length = np.array([row, *others]), int(panel.lengths[row])
-            x = (signed_log(panel.window(rows, np.full(len(rows), panel.starts[row]), length)) - mean[rows]) / deviation[rows]
+            x = (
+                signed_log(panel.window(rows, np.full(len(rows), panel.starts[row]), length)) - mean[rows]
+            ) / deviation[rows]
             gap[panel.offsets[row] : panel.offsets[row] + length] = row_mean(x[1:].T) - x[0]
     return gap
 

@@ -34,6 +34,15 @@ def chunks(series: int, horizon: int) -> Iterator[slice]:
     return (slice(first, first + size) for first in range(0, series, size))
 
 
+def model_folder(path: str | PathLike[str]) -> Path:
+    """The saved model at a path, or in the run's folder there."""
+    given = Path(path).expanduser().resolve()
+    for folder in (given / "model", given):
+        if (folder / MANIFEST).exists():
+            return folder
+    raise NightcastError(f"There is no model in {str(path)!r}; give the folder of a finished run.")
+
+
 @dataclass(frozen=True)
 class Forecaster:
     config: Config
@@ -64,21 +73,27 @@ class Forecaster:
             raise NightcastError("Daily chances need data finer than a day, and a model trained with `thresholds`.")
         return self.day_table(self.featurized(self.read(data, **reading)))
 
+    def reading_config(self, **reading: Any) -> Config:
+        """The settings for newer data. `until` marked the end of the training data, so it no longer holds."""
+        return self.config.changed(**{"until": None} | reading)
+
     def read(self, data: Any = None, **reading: Any) -> Panel:
         if data is not None:
-            return checked_reading(self.config.changed(**reading), data).panel
+            return checked_reading(self.reading_config(**reading), data).panel
         if self.panel is None:
             raise NightcastError("A loaded model keeps no data: pass predict the history to forecast from.")
         return self.panel
 
-    def featurized(self, panel: Panel) -> Panel:
+    def featurized(self, panel: Panel, features: pl.DataFrame | None = None) -> Panel:
         if (panel.grid.unit, panel.grid.step) != (self.grid.unit, self.grid.step):
             raise NightcastError(
                 f"The model was trained on {self.grid.name} data, and this data is {panel.grid.name}. "
                 "Give it data of the same frequency, or train a new model."
             )
         check_future(panel, self.goal.horizon)
-        return featurize.attach(panel, featurize.learn(panel, self.goal.seasons, self.neighbours))
+        if features is None:
+            features = featurize.learn(panel, self.goal.seasons, self.neighbours)
+        return featurize.attach(panel, features)
 
     def forecast(self, panel: Panel) -> pl.DataFrame:
         """The forecast table of a panel."""
@@ -141,10 +156,7 @@ class Forecaster:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open a saved model, or the model in a run's folder."""
-        folder = Path(folder).expanduser()
-        folder = folder / "model" if (folder / "model" / MANIFEST).exists() else folder
-        if not (folder / MANIFEST).exists():
-            raise NightcastError(f"There is no model in {str(folder)!r}; give the folder of a finished run.")
+        folder = model_folder(folder)
         try:
             saved = json.loads((folder / MANIFEST).read_text())
             if saved["format"] > FORMAT:

@@ -12,7 +12,7 @@ from nightcast.tasks.ensemble import Combination, combine
 from nightcast.tasks.forecaster import Forecaster
 from nightcast.tasks.ingest import Reading
 from nightcast.tasks.plan import Plan, make_plan
-from nightcast.tasks.train import Outcome, features_at, train
+from nightcast.tasks.train import Outcome, failure, features_at, train
 
 
 def pinned(config: Config, reading: Reading) -> Config:
@@ -45,7 +45,7 @@ def fit(panel: Panel, config: Config) -> Forecaster:
         try:
             outcomes.append(train(job, panel, plan, features))
         except Exception as error:  # Whatever one model does, the others go on.
-            outcomes.append(Outcome.failure(job, error))
+            outcomes.append(Outcome(job, error=failure(job, error)))
     return assemble(panel, config, plan, outcomes)[0]
 
 

@@ -83,7 +83,9 @@ def plan_jobs(config: Config, cells: int) -> tuple[Job, ...]:
         if titles.count(title) > 1 or title == "ensemble":
             raise NightcastError(f"The model name {title!r} is taken; give that model a `label` of its own.")
     trained = [spec for spec in specs if fields(registry.entry(spec.name).kind.Options)]
-    iterative = [spec for spec in trained if (registry.entry(spec.name).presets | spec.options).get("optimizer") != "exact"]
+    iterative = [
+        spec for spec in trained if (registry.entry(spec.name).presets | spec.options).get("optimizer") != "exact"
+    ]
     share = config.time_limit and config.time_limit / max(sum(spec.seeds for spec in iterative), 1)
     jobs = [Job(name, name, config.seed, {}, candidate=False) for name in BASELINES if name not in titles]
     for spec in specs:

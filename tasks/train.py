@@ -36,11 +36,6 @@ class Outcome:
     seconds: float = 0.0
     error: str | None = None
 
-    @classmethod
-    def failure(cls, job: Job, error: BaseException) -> Self:
-        logger.warning("%s failed, and the run goes on without it: %s", job.key, error)
-        return cls(job, error=f"{type(error).__name__}: {error}")
-
     @property
     def status(self) -> str:
         if self.error:
@@ -51,7 +46,9 @@ class Outcome:
     def curve(self) -> list[dict[str, float]]:
         """The learning curves of all the fits, end to end."""
         starts = np.cumsum([0, *(history.steps for history in self.histories)]).tolist()
-        return [p | {"step": p["step"] + start} for h, start in zip(self.histories, starts, strict=False) for p in h.curve]
+        return [
+            p | {"step": p["step"] + start} for h, start in zip(self.histories, starts, strict=False) for p in h.curve
+        ]
 
     def save(self, folder: Path) -> None:
         assert self.fitted is not None
@@ -68,6 +65,12 @@ class Outcome:
         histories = [History(**history) for history in facts["histories"]]
         fitted = registry.load(folder / "model")
         return cls(Job(**facts["job"]), fitted, forecasts, facts["errors"], histories, facts["seconds"])
+
+
+def failure(job: Job, error: BaseException) -> str:
+    """Report a job's failure, and put it in words."""
+    logger.warning("%s failed, and the run goes on without it: %s", job.key, error)
+    return f"{type(error).__name__}: {error}"
 
 
 def features_at(panel: Panel, plan: Plan, cutoff: int) -> pl.DataFrame:

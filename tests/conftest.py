@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nightcast.tasks.environment import configure
+
 # Set before any test imports Prefect or torch. Two test processes share the machine, so each gets one thread.
 HOME = tempfile.mkdtemp(prefix="nightcast-test-")
 os.environ.update(NIGHTCAST_HOME=HOME, OMP_NUM_THREADS="1")
@@ -13,6 +15,8 @@ for name in ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 if os.environ.get("NIGHTCAST_DATA"):
     os.environ["NIGHTCAST_DATA"] = str(Path(os.environ["NIGHTCAST_DATA"]).resolve())
+
+configure()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -44,3 +48,17 @@ def browser():
     path = require(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """A real Prefect server. Flows that this process calls, and commands that it starts, report to it."""
+    from nightcast.services import prefect_server
+
+    with prefect_server() as wait:
+        wait()
+        url = os.environ["PREFECT_API_URL"]
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        with temporary_settings({PREFECT_API_URL: url}):
+            yield url

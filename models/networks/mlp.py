@@ -44,6 +44,7 @@ class Mlp(Network):
         weight_decay: float = 0.05
         ema: float = 0.98
         patience: int = 4
+        passes: int = 3
 
     inputs = frozenset({"calendar", "past", "future", "static"})
     coarse: Tensor
