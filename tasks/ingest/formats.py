@@ -31,13 +31,15 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except NightcastError:
         raise
-    except UnicodeError as error:
-        raise NightcastError(f"Cannot decode {name} ({error}); set `encoding`, as in --encoding cp1252.") from None
     except (*_DAMAGE, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0][:200]
-        raise NightcastError(
-            f"Cannot read {name}: {reason}. Check that it is whole and named for its format."
-        ) from None
+        undecodable = isinstance(error, UnicodeError) or "utf-8" in reason.lower()
+        fix = (
+            "Set `encoding`, as in --encoding cp1252"
+            if undecodable
+            else "Check that it is whole, and named for its format"
+        )
+        raise NightcastError(f"Cannot read {name}: {reason}. {fix}.") from None
 
 
 def _guarded(table: Table) -> Table:

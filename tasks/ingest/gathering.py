@@ -160,7 +160,7 @@ class Gathering:
             def passes() -> Iterator[Rows]:
                 for rows in spool():
                     rows = rows.where(~nameless[rows.series]) if nameless.any() else rows
-                    yield rows._replace(series=key[rows.series])
+                    yield rows._replace(series=key.take(rows.series))
 
             names = [*numbers, *categories]
             return self._place(*self._timeline(stamps, passes), names, targets, np.isin(names, future))
@@ -222,7 +222,8 @@ class Gathering:
                 names = sorted(names, key=lambda name: stamps.wall[code[name]])
             style, time = self._numbers(table, names), np.array([code[name] for name in names])
             for batch in self._batches(table, self.labelled, names):
-                blocks.append((self._encode(batch), time, len(buffer) // 4))
+                series = self._labels.append(batch[self.labelled]) if self.labelled else self._encode(batch)
+                blocks.append((series, time, len(buffer) // 4))
                 buffer += np.ascontiguousarray(style.matrix(batch[names]).T).data
                 check_size(len(buffer) // 4)
         if not blocks:

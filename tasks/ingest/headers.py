@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nightcast.tasks.ingest.numbers import NO_VALUE
+from nightcast.tasks.ingest.table import counted
 from nightcast.tasks.ingest.times import LOOKS_LIKE_DATE
 
 UNNAMED = "column_"
@@ -41,58 +42,48 @@ def _counts_time(row: Sequence[str]) -> bool:
     return bool(steps) and (steps == {1} or (dated and (min(steps) > 0 or max(steps) < 0)))
 
 
+def _usual_kinds(kinds: Sequence[Sequence[str]], width: int) -> list[str]:
+    columns = (Counter(row[c] for row in kinds if c < len(row) and row[c]) for c in range(min(width, _COLUMNS_SEEN)))
+    return [seen.most_common(1)[0][0] if seen else "" for seen in columns]
+
+
+def _is_record(kinds: Sequence[str], usual: Sequence[str]) -> bool:
+    pairs = list(zip(kinds, usual, strict=False))
+    if "date" in usual:
+        return ("date", "date") in pairs and (("number", "number") in pairs or len(kinds) >= len(usual))
+    misfits = sum(kind in ("text", "date") for kind, wanted in pairs if wanted == "number")
+    return pairs.count(("number", "number")) > misfits and ("text", "number") not in pairs[:2]
+
+
 def find_header(rows: Sequence[Sequence[str]]) -> Header:
-    """The header of a table's first rows, whose cells are stripped."""
+    """The header of a table's first rows, whose cells are stripped: the last row of names above the first record."""
     kinds = [[_kind(cell) for cell in row[:_COLUMNS_SEEN]] for row in rows]
     valued = [index for index, row in enumerate(kinds) if {"date", "number"} & set(row)]
     sample = valued[len(valued) // 2 :]
     width = Counter(len(rows[index]) for index in sample).most_common(1)[0][0] if sample else 0
-    usual = []
-    for column in range(min(width, _COLUMNS_SEEN)):
-        seen = Counter(kind for index in sample for kind in kinds[index][column : column + 1] if kind)
-        usual.append(seen.most_common(1)[0][0] if seen else "")
+    usual = _usual_kinds([kinds[index] for index in sample], width)
+    first = next((index for index in valued if _is_record(kinds[index], usual)), len(rows))
 
-    def is_record(index: int) -> bool:
-        pairs = list(zip(kinds[index], usual, strict=False))
-        if "date" in usual and ("text", "date") not in pairs and _filled(rows[index]) + 1 >= min(len(rows[index]), 3):
-            return ("date", "date") in pairs
-        return ("number", "number") in pairs and not any(
-            kind in ("text", "date") and kind != wanted and wanted in ("number", "date") for kind, wanted in pairs[:8]
-        )
+    def names_columns(index: int) -> bool:
+        row, pairs = rows[index], zip(kinds[index], usual, strict=False)
+        fits = width < 2 * len(row) < 4 * width and (_filled(row) > 1 or not row[0])
+        return fits and any(kind in ("text", "date") and wanted not in (kind, "") for kind, wanted in pairs)
 
-    first = next((index for index in valued if is_record(index)), len(rows))
-    above = [
-        index
-        for index in range(first)
-        if _filled(rows[index]) >= 2 or (_filled(rows[index]) and len(rows[index]) >= width > 1 and not rows[index][0])
-    ]
-    # Rows with labels but no values may lie between the header and the first record.
-    full = [
-        index for index in above if _filled(rows[index]) > min(width, len(rows[index])) / 2 or any(rows[index][-1:])
-    ]
-    heads = [
-        index
-        for index in full
-        if 2 * len(rows[index]) > width
-        and any(
-            kind in ("text", "date") and wanted == "number" for kind, wanted in zip(kinds[index], usual, strict=False)
-        )
-    ] or [index for index in above if sum(kind == "text" for kind in kinds[index]) and len(rows[index]) >= width]
+    last = next((index for index in reversed(range(first)) if names_columns(index)), None)
     if "date" not in usual:
-        across = [
-            index for index in valued if index <= first and _counts_time(rows[index]) and len(rows[index]) >= width - 1
-        ]
-        if across and (not heads or _filled(rows[across[0]]) > _filled(rows[heads[-1]]) + 1):
-            heads = across[:1]
-    if not heads and first < len(rows) and ("date" in usual or "text" not in kinds[first]):
-        notes = ("There is no header, so the columns are numbered.",)
-        return Header(_unique([""] * width), first, notes)
-    last = top = heads[-1] if heads else next((index for index, row in enumerate(rows) if any(row)), 0)
-    while top - 1 in above and _is_subheader(rows[top], rows[top - 1], usual):
+        across = next((i for i in valued if i <= first and len(rows[i]) >= width - 1 and _counts_time(rows[i])), None)
+        if across is not None and (last is None or 0.8 * _filled(rows[across]) > _filled(rows[last])):
+            last = across
+    if last is None:
+        if first < len(rows):
+            return Header(_unique([""] * width), first, ("There is no header, so the columns are numbered.",))
+        last = next((index for index, row in enumerate(rows) if _filled(row) > 1), 0)
+    top = last
+    while top and _filled(rows[top - 1]) > 1 and _is_subheader(rows[top], rows[top - 1], usual):
         top -= 1
     names = _names(rows[top : last + 1], usual, max(width, len(rows[top])))
     skipped = sum(any(row) for row in rows[:top])
-    return Header(names, last + 1, (f"Skipped {skipped} line{'s' * (skipped > 1)} above the header.",) * bool(skipped))
+    return Header(names, last + 1, (f"Skipped {counted(skipped, 'line')} above the header.",) * bool(skipped))
 
 
 def _is_subheader(row: Sequence[str], above: Sequence[str], usual: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Turns cells into float32, however their numbers are written."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -96,9 +97,13 @@ class Numbers:
             parsed = self._from_text([columns[index] for index in texts])
             for place, index in enumerate(texts):
                 columns[index] = parsed.slice(place * frame.height, frame.height)
-        out = np.empty((frame.width, frame.height), dtype=np.float32)
-        for row, column in zip(out, columns, strict=True):
-            row[:] = (column if column.dtype == pl.Float32 else column.cast(pl.Float32)).to_numpy()
+        floats = [column if column.dtype == pl.Float32 else column.cast(pl.Float32) for column in columns]
+        named = (
+            frame
+            if not texts and all(map(operator.is_, floats, columns))
+            else pl.DataFrame(dict(zip(frame.columns, floats, strict=True)))
+        )
+        out = named.to_numpy(order="fortran", writable=True).T
         if self.missing:
             codes = pl.Series(self.missing).str.replace(",", ".").cast(pl.Float32, strict=False).drop_nulls()
             out[np.isin(out, codes.to_numpy())] = np.nan

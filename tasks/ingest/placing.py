@@ -70,7 +70,8 @@ def _scatter(
     offsets = spans.cumsum() - spans
     values, filled = np.full((columns, total), np.nan, dtype=np.float32), np.zeros(total, dtype=bool)
     for rows in passes():
-        cells = (offsets - first)[rows.series] + rows.time
+        cells = (offsets - first).take(rows.series)
+        cells += rows.time
         filled[cells] = True
         for target, column in zip(values, rows.values, strict=True):
             target[cells] = column
@@ -120,7 +121,7 @@ def place(
             yield rows
 
     def located() -> Iterator[Rows]:
-        return (rows._replace(time=timeline.position[rows.time]) for rows in wanted())
+        return (rows._replace(time=timeline.position.take(rows.time)) for rows in wanted())
 
     copies = max(repeats.targets, 1) * (1 + len(names) - repeats.targets)
     placed, filled, count = _scatter(located, grid, ids, len(names), copies)

@@ -75,7 +75,30 @@ class Codes:
         runs = np.flatnonzero(_changes(frame))
         return self._look_up(frame[runs]).repeat(np.diff(runs, append=frame.height))
 
+    def append(self, frame: pl.DataFrame) -> np.ndarray:
+        """Give each row a new code, for rows that are not expected to repeat."""
+        first = self.distinct.height
+        self.distinct = pl.concat([self.distinct, frame], how="vertical_relaxed") if first else frame
+        return np.arange(first, self.distinct.height, dtype=np.int32)
+
     def _look_up(self, frame: pl.DataFrame) -> np.ndarray:
+        column = frame.to_series()
+        if (
+            frame.width == 1
+            and len(column) > 1000
+            and column.to_physical().dtype.is_integer()
+            and not column.has_nulls()
+        ):
+            local = column.to_physical().rechunk().to_arrow().dictionary_encode().indices.to_numpy()
+            row = np.empty(local.max() + 1, dtype=np.int32)
+            row[local] = np.arange(len(local), dtype=np.int32)
+            if not self.distinct.width:
+                self.distinct = frame[row]
+                return local
+            return self._extend(frame[row]).take(local)
+        return self._extend(frame)
+
+    def _extend(self, frame: pl.DataFrame) -> np.ndarray:
         if self.distinct.width:
             codes = self._codes(frame)
             if not codes.has_nulls():

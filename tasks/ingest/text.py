@@ -5,6 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import IO, Any, AnyStr
 
 import charset_normalizer
 import polars as pl
@@ -16,6 +17,8 @@ from nightcast.tasks.ingest.headers import find_header
 from nightcast.tasks.ingest.table import Table
 
 BLOCK = 1 << 24
+ENCODING_SAMPLE = 1 << 22
+UTF8 = "utf-8-sig"
 HEAD = 1 << 19
 MAX_LINE = 1 << 25
 HEAD_ROWS = 400
@@ -25,41 +28,44 @@ _SPARE = "\0spare"  # A column past the last, which only a line with too many ce
 
 def encoding_of(file: File, given: str | None) -> str:
     if given:
-        return "utf-8-sig" if given == "utf-8" else given
+        return UTF8 if given == "utf-8" else given
     with file.open() as stream:
-        sample = stream.read(HEAD) + stream.readline(HEAD)
-    best = charset_normalizer.from_bytes(
-        sample[: len(sample) & ~1] if b"\0" in sample else sample, cp_isolation=ENCODINGS, threshold=1
-    ).best()
+        sample = stream.read(ENCODING_SAMPLE)
+        sample += b"" if b"\0" in sample else stream.readline(MAX_LINE)
+    best = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
     if best is None:
         raise NightcastError(f"{file.name} is not text in a known encoding; set `encoding`, or save it as UTF-8.")
-    return "utf-8-sig" if best.encoding == "utf_8" else best.encoding
+    return UTF8 if best.encoding == "utf_8" else best.encoding
 
 
 def open_text(file: File, encoding: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(file.open(), encoding)
 
 
-def _line(stream: io.TextIOWrapper, name: str) -> str:
+def _line(stream: IO[AnyStr], name: str) -> AnyStr:
     if len(line := stream.readline(MAX_LINE)) == MAX_LINE:
         raise NightcastError(f"{name} has a line of over {MAX_LINE:,} characters, which is the limit.")
     return line
 
 
-def _block(stream: io.TextIOWrapper, size: int, name: str, separator: str) -> bytes:
+def _utf8(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else text
+
+
+def _block(stream: IO[Any], size: int, name: str, separator: str) -> bytes:
     """About `size` characters, up to the end of a line that is not inside quotes."""
-    block = (stream.read(size) + _line(stream, name)).encode()
+    block = _utf8(stream.read(size) + _line(stream, name))
     for _ in range(100):
         quote = block.rfind(b'"')
         opens = quote >= 0 and block[max(quote - 1, 0) : quote] in (b"", b"\n", separator.encode())
         if not (opens and block.count(b'"') % 2 and (line := _line(stream, name))):
             break
-        block += line.encode()
+        block += _utf8(line)
     return block
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The mark that splits most lines into the same number of cells. Commas also serve as decimal marks, so come last."""
+    """The mark that splits most lines into the same number of cells. A comma may be a decimal mark, so loses ties."""
 
     def agreement(mark: str) -> float:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=mark) if any(map(str.strip, row[:-1])))
@@ -75,6 +81,7 @@ def text_table(file: File, options: Columns) -> Table:
         while len(lines) < HEAD_ROWS and (size < HEAD or len(lines) < 12) and (line := _line(stream, file.name)):
             lines.append(line)
             size += len(line)
+        returns = stream.newlines not in (None, "\n", "\r\n", ("\n", "\r\n"))
     separator = options.separator or _separator([line[:2000] for line in lines])
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
@@ -102,7 +109,8 @@ def text_table(file: File, options: Columns) -> Table:
 
     def batches(columns: Sequence[str], numbers: Sequence[str], size: int = BLOCK) -> Iterator[pl.DataFrame]:
         typed = options.decimal != "," and (separator == "," or options.decimal == ".")
-        with open_text(file, encoding) as stream:
+        as_stored = encoding == UTF8 and header.body and not returns  # Polars reads those bytes as they are.
+        with file.open() if as_stored else open_text(file, encoding) as stream:
             list(islice(stream, ends[header.body]))
             while block := _block(stream, size, file.name, separator):
                 try:
@@ -121,4 +129,7 @@ def text_table(file: File, options: Columns) -> Table:
                 yield frame[[*columns, *numbers]]
 
     head = next(batches(header.names, (), max(HEAD, size)), pl.DataFrame(schema=dict.fromkeys(header.names, pl.String)))
-    return Table(file.name, head, batches, separator, notes=header.notes)
+    notes = (f"Decoded as {encoding}; `encoding` names another.",) * (
+        encoding in ENCODINGS[2:] and not options.encoding
+    )
+    return Table(file.name, head, batches, separator, notes=header.notes + notes)

@@ -132,6 +132,10 @@ def _clock(column: pl.Series, unit: int = HOUR) -> pl.Series:
             numbers, unit = numbers // 100 * 60 + numbers % 100, 60 * SECOND
         return numbers.set((numbers < 0) | (numbers > DAY // unit), None) * unit
     text = as_text(column).str.strip_chars().str.replace(r"^(1899-12-3[01]|1900-01-01|1970-01-01) ", "")
+    text = text.set(
+        ~text.str.contains(r"^(오[전후] ?)?\d\d?(([:.h]\d\d){1,2}(\.\d+)?|시)? ?(?i:[ap]\.?m\.?)?$").fill_null(False),
+        None,
+    )
     stamps = _from_text("1970-01-01 " + text, Style())
     return pl.Series(stamps.wall).set(pl.Series(~stamps.known), None)
 

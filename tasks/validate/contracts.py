@@ -1,4 +1,4 @@
-"""The suites in data_contracts/suites, evaluated with Polars: the verdict of Great Expectations without its start-up."""
+"""The suites in data_contracts/suites, evaluated directly: Great Expectations' verdict without its start-up."""
 
 import json
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import ContractError
@@ -46,24 +47,24 @@ def load_suite(suite: Suite, source: Source) -> dict[str, Any]:
     return document | {"expectations": applying}
 
 
-def offending(expectation: Expectation, profile: pl.DataFrame) -> pl.Series:
+def offending(expectation: Expectation, profile: pl.DataFrame) -> np.ndarray:
     """Which rows of the profile break an expectation."""
     arguments = expectation["kwargs"]
     column = profile[arguments["column"]]
     if expectation["type"] == "expect_column_values_to_be_unique":
-        return column.is_duplicated()
+        return column.is_duplicated().to_numpy()
     if expectation["type"] != "expect_column_values_to_be_between":
         raise NotImplementedError(expectation["type"])
-    low, high = arguments.get("min_value", float("-inf")), arguments.get("max_value", float("inf"))
-    column = column if column.dtype.is_float() else column.cast(pl.Float64)
-    return ((column < low) | (column > high)).fill_null(False)
+    values = column.to_numpy()
+    return (values < arguments.get("min_value", -np.inf)) | (values > arguments.get("max_value", np.inf))
 
 
-def verdict(expectation: Expectation, profile: pl.DataFrame, wrong: pl.Series) -> Check:
-    if not (count := int(wrong.sum())):
+def verdict(expectation: Expectation, at_fault: pl.DataFrame, count: int) -> Check:
+    """`at_fault` holds the first of the `count` rows of the profile that break the expectation."""
+    if not count:
         return Check(expectation["description"], True)
     column, named = expectation["kwargs"]["column"], []
-    for row in profile.filter(wrong).head(SHOWN).iter_rows(named=True):
+    for row in at_fault.head(SHOWN).iter_rows(named=True):
         value = f"{row[column]:.7g}" if isinstance(row[column], float) else row[column]
         example = row.get(f"{column}_example")
         more = f", and {row[column] - 1:,} more" if example and row[column] > 1 else ""
@@ -73,7 +74,11 @@ def verdict(expectation: Expectation, profile: pl.DataFrame, wrong: pl.Series) -
 
 
 def check(suite: Suite, profile: pl.DataFrame, source: Source) -> list[Check]:
-    return [verdict(e, profile, offending(e, profile)) for e in load_suite(suite, source)["expectations"]]
+    checks = []
+    for expectation in load_suite(suite, source)["expectations"]:
+        rows = np.flatnonzero(offending(expectation, profile))
+        checks.append(verdict(expectation, profile[rows[:SHOWN]] if len(rows) else profile, len(rows)))
+    return checks
 
 
 def enforce(checks: list[Check]) -> None:
