@@ -46,7 +46,10 @@ def test_the_gru_scan_gives_autograds_values_and_gradients(feedback):
         states.append(state.T)
         if feedback:
             state, fed = state * keep[t].T, (read[t] * state.T).sum(0)
-    plain, scanned = torch.stack(states), gru_scan(cell, inputs, start, *((keep, read) if feedback else ()))
+    plain, scanned = (
+        torch.stack(states),
+        gru_scan(cell.parameters(), inputs, start, *((keep, read) if feedback else ())),
+    )
     leaves = [inputs, start, *cell.parameters(), *([read] if feedback else [])]
     torch.testing.assert_close(scanned, plain)
     torch.testing.assert_close(*(torch.autograd.grad((x * target).sum(), leaves) for x in (scanned, plain)))

@@ -4,6 +4,7 @@ Autograd spends most of a small GRU's time on bookkeeping for each step. Here al
 gradient is computed for every step at once, and steps are laid out [units, batch], so that each gate is contiguous.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -61,19 +62,18 @@ class _Scan(torch.autograd.Function):
 
 
 def gru_scan(
-    cell: torch.nn.GRUCell, inputs: Tensor, start: Tensor, keep: Tensor | None = None, read: Tensor | None = None
+    weights: Iterable[Tensor], inputs: Tensor, start: Tensor, keep: Tensor | None = None, read: Tensor | None = None
 ) -> Tensor:
-    """The cell's states [steps, units, batch] for inputs [steps, features, batch], from `start` [units, batch].
+    """The states [steps, units, batch] for inputs [steps, features, batch], from `start` [units, batch].
 
-    `keep` multiplies each state on its way to the next step. With `read`, each state's sum of products with it is
-    added to the next step's first input. Both are shaped like the states.
+    `weights` are a GRUCell's parameters. `keep` multiplies each state on its way to the next step. With `read`, each
+    state's sum of products with it is added to the next step's first input. Both are shaped like the states.
     """
-    size = cell.hidden_size
+    (weight_in, recurrent, bias_in, bias_recurrent), size = weights, len(start)
     with torch.autocast(inputs.device.type, enabled=False):
         # The rows are the reset gate, the update gate, and the recurrent and the input part of the new state.
-        weight = torch.cat([cell.weight_ih[: 2 * size], 0 * cell.weight_ih[:size], cell.weight_ih[2 * size :]])
-        gate_bias = (cell.bias_ih + cell.bias_hh)[: 2 * size]
-        bias = torch.cat([gate_bias, cell.bias_hh[2 * size :], cell.bias_ih[2 * size :]])
+        weight = torch.cat([weight_in[: 2 * size], torch.zeros_like(weight_in[:size]), weight_in[2 * size :]])
+        bias = torch.cat([(bias_in + bias_recurrent)[: 2 * size], bias_recurrent[2 * size :], bias_in[2 * size :]])
         with_ones = torch.nn.functional.pad(inputs.float(), (0, 0, 0, 1), value=1.0)
         drive = torch.cat([weight, bias[:, None]], dim=1).expand(len(inputs), -1, -1).bmm(with_ones)
-        return _Scan.apply(drive, start.float().contiguous(), cell.weight_hh, keep, read, weight[:, :1])
+        return _Scan.apply(drive, start.float().contiguous(), recurrent, keep, read, weight[:, :1])

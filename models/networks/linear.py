@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +41,7 @@ class Linear(Network):
     class Options(Training):
         learning_rate: float = 3e-3
         steps: int = 500
+        start: Literal["zero", "last"] = "zero"  # The forecast before training. The last value suits random walks.
 
     maps = 1
 
@@ -48,6 +50,8 @@ class Linear(Network):
         self.head = nn.Linear(self.maps * shape.lookback, shape.horizon)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
+        if options.start == "last":
+            self.head.weight.data[:, shape.lookback - 1 :: shape.lookback] = 1
 
     def design(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return batch.y, torch.zeros_like(batch.y[:, :1])

@@ -15,6 +15,7 @@ from nightcast.models.base import Fitted, Goal, History, Model
 from nightcast.models.network import Loss, require_positive
 
 MAX_MEMBERS = 1000
+MEMBER = {"layers": 2, "width": 128, "bf16": True}  # The median gains more from their number than from their size.
 
 
 @registry.register("nbeats-ensemble")
@@ -43,7 +44,7 @@ class NBeatsEnsemble(Model):
         options, members = self.options, []
         grid = product(range(options.repeats), options.kinds, options.lookbacks, options.losses)
         for index, (_, kind, horizons, loss) in enumerate(grid):
-            own = {"lookback": horizons * self.goal.horizon, "loss": loss, "steps": options.steps}
+            own = MEMBER | {"lookback": horizons * self.goal.horizon, "loss": loss, "steps": options.steps}
             members.append(registry.create(kind, self.goal, self.seed * MAX_MEMBERS + index, **own | options.member))
         return members
 

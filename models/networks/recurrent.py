@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nightcast.models.network import Batch, Network, Shape, Training, require_positive
+from nightcast.models.networks.gru_scan import gru_scan
 from nightcast.models.registry import register
 
 Cell = Literal["tanh", "relu", "lstm", "gru"]
@@ -42,7 +43,12 @@ class RecurrentEncoder(nn.Module):
                 nn.init.zeros_(weight).requires_grad_(cell == "gru")
 
     def forward(self, steps: Tensor) -> Tensor:
-        return self.stack(steps)[0]
+        if not isinstance(self.stack, nn.GRU) or steps.is_cuda:
+            return self.stack(steps)[0]
+        states, start = steps.permute(1, 2, 0), steps.new_zeros(self.stack.hidden_size, len(steps))
+        for weights in self.stack.all_weights:  # PyTorch has a fused CPU kernel for the LSTM, but none for the GRU.
+            states = gru_scan(weights, states, start)
+        return states.permute(2, 0, 1)
 
 
 @register("rnn", cell="tanh", learning_rate=3e-3)

@@ -16,7 +16,7 @@ from nightcast.models.registry import register
 
 S32: dict[str, Any] = {
     **{"lookback": 283, "hidden": 267, "batch_size": 256, "steps": 11_500, "checkpoint_every": 100},
-    **{"scaler": "standard", "optimizer": "cocob", "ema": 0.99, "patience": 0, "recency": 1.0},
+    **{"scaler": "standard", "optimizer": "cocob", "ema": 0.99, "patience": 0, "recency": 1.0, "checkpoints": 10},
     **{"handover_dropout": 0.0032, "output_dropout": 0.025, "state_dropout": 0.01},
     **{"readout_dropout": 0.523, "fingerprint_dropout": 0.177, "encoder_penalty": 1e-6, "decoder_penalty": 5e-6},
 }
@@ -102,7 +102,7 @@ class Winner(Network):
         batch_size: int = 64
         clip: float = 10.0
         ema: float = 0.99
-        checkpoints: int = 10
+        checkpoints: int = 3
         checkpoint_every: int = 20
 
         def __post_init__(self) -> None:
@@ -152,7 +152,9 @@ class Winner(Network):
         weekday = batch.calendar[..., :: max(self.shape.calendar // 2, 1)]  # The shortest cycle's cosine and sine.
         known = [lags, weekday, batch.future, batch.static[:, None].expand(-1, lookback + horizon, -1)]
         behind = [batch.y[..., None], *(part[:, :lookback] for part in known), batch.past]
-        encoded = gru_scan(self.encoder, steps_first(behind), batch.y.new_zeros(options.hidden, len(batch.y)))
+        encoded = gru_scan(
+            self.encoder.parameters(), steps_first(behind), batch.y.new_zeros(options.hidden, len(batch.y))
+        )
 
         # The scan adds the previous output to the first input, all but the head's bias.
         previous = torch.cat([batch.last(), self.head.bias.expand(len(batch.y), horizon - 1)], dim=1)
@@ -163,7 +165,7 @@ class Winner(Network):
         read = self.head.weight.T.expand(horizon, -1, len(batch.y))
         keep = self.state.keep(read) if self.training and options.state_dropout else None
         read = self.output(read)
-        decoded = gru_scan(self.decoder, steps_first(ahead), self.handover(encoded[-1]), keep, read)
+        decoded = gru_scan(self.decoder.parameters(), steps_first(ahead), self.handover(encoded[-1]), keep, read)
         if self.training:
             penalties = (options.encoder_penalty, encoded), (options.decoder_penalty, decoded)
             self.penalty = sum(

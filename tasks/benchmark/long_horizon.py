@@ -26,6 +26,7 @@ RECIPES = {
     "Weather": (1e-4, 16),
     "ILI": (0.01, 32),
 }
+REDUCED_LINEAR = {"steps": 500, "learning_rate": 2e-3, "patience": 10, "ema": 0.98, "bf16": True}
 PAPER_TRANSFORMER = {"width": 512, "heads": 8, "hidden": 2048, "learning_rate": 1e-4}
 PAPER_PATCHTST = {"hidden": 128, "dropout": 0.3, "learning_rate": 1e-4, "schedule": "one_cycle"}
 
@@ -78,9 +79,8 @@ class LongHorizon(Benchmark):
         if self.full:
             batch = 32 if data == "Exchange" and horizon >= 336 else batch
             return self.entry(data, horizon, name, **options | self.epochs(data, batch), learning_rate=rate)
-        return self.entry(
-            data, horizon, name, **options, steps=500, learning_rate=2e-3, patience=10, ema=0.98, bf16=True
-        )
+        start = "last" if data == "Exchange" else "zero"  # As the validation rows prefer.
+        return self.entry(data, horizon, name, **options | REDUCED_LINEAR, start=start)
 
     def transformer(self, data: str, name: str, steps: int) -> dict[str, Any]:
         patches = name == "patchtst"
@@ -114,10 +114,8 @@ class EttLinear(LongHorizon):
     def findings(self, rows: list[Row]) -> list[str]:
         ratios = [(row.model, row.ours / row.published) for row in rows if row.metric == "mse" and row.published]
         groups = {name: (name,) for name in (*LINEAR, "nlinear-exact")} | {"the three trained models": LINEAR}
-        return [
-            f"Geometric mean of ours over published MSE, {title}: {geometric_mean([x for m, x in ratios if m in names]):.3f}"
-            for title, names in groups.items()
-        ]
+        means = {title: geometric_mean([x for m, x in ratios if m in names]) for title, names in groups.items()}
+        return [f"Geometric mean of ours over published MSE, {title}: {mean:.3f}" for title, mean in means.items()]
 
 
 class EttTransformers(LongHorizon):
@@ -125,14 +123,14 @@ class EttTransformers(LongHorizon):
     def size(self) -> str:
         if self.full:
             return "The papers' sizes: width 512 for ten epochs, and PatchTST for 100."
-        return "Reduced size: horizons 96 and 192, width 32 for 512, and 800 steps of 32 windows (PatchTST: of 64)."
+        return "Reduced size: horizons 96 and 192, width 32 for 512, and 600 steps of 32 windows (PatchTST: of 64)."
 
     def entries(self) -> Iterator[Entry]:
         for horizon in HORIZONS if self.full else HORIZONS[:2]:
             yield self.entry("ETTh1", horizon, "naive")
             yield from (self.linear("ETTh1", horizon, name) for name in LINEAR)
             for name in TRANSFORMERS:
-                yield self.entry("ETTh1", horizon, name, **self.transformer("ETTh1", name, 800))
+                yield self.entry("ETTh1", horizon, name, **self.transformer("ETTh1", name, 600))
 
     def findings(self, rows: list[Row]) -> list[str]:
         lines = []

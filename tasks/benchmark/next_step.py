@@ -16,7 +16,7 @@ SOURCE_RECIPE = {
     **{"scaler": "none", "log": False, "raw_covariates": True, "loss": "mse", "batch_size": BATCH},
     **{"learning_rate": 1e-3, "schedule": "constant", "clip": 0.0, "patience": 0},
 }
-OUR_RECIPE = {"scaler": "series", "changes": True, "batch_size": 128, "steps": 1500, "ema": 0.99, "patience": 0}
+OUR_RECIPE = {"scaler": "series", "log": False, "changes": True, "batch_size": 128, "ema": 0.99, "patience": 0}
 
 
 class NextStep(Benchmark):
@@ -56,10 +56,10 @@ class NextStep(Benchmark):
 class Seoul(NextStep):
     lookback, epochs = 3, 50
     context = "The data is Seoul's Jongno-gu station in 2021. The source reports RMSE 7.94 on 2020, with no baseline."
-    ours: ClassVar = {"log": True, "loss": "mae"}
+    ours: ClassVar = {"loss": "mae", "steps": 400}
 
 
 class Jena(NextStep):
     lookback, epochs = 2, 20
     context = "The data is Jena in 2020. The source reports RMSE 0.80 on 2016."
-    ours: ClassVar = {"log": False}
+    ours: ClassVar = {"steps": 1500}

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -134,7 +135,7 @@ def fit_and_score(benchmark: Benchmark, fit: Fit) -> Path:
     return cached("benchmark", [benchmark.name, fit.key, fit.pooled, digest(case.panel)], write)
 
 
-def _facts(folder: Path) -> dict:
+def facts_in(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "fit.json").read_text())
 
 
@@ -143,7 +144,7 @@ def tabulate(benchmark: Benchmark, folders: Mapping[str, Path]) -> list[Row]:
     rows = []
     for entry in benchmark.entries():
         members = [folders[fit.key] for fit in fits_of(entry)]
-        scores = _facts(members[0])["scores"]
+        scores = facts_in(members[0])["scores"]
         if len(members) > 1:
             scorer = Scorer(benchmark.case(entry.data, entry.horizon), benchmark.metrics)
             for index, part in enumerate(scorer.parts()):
@@ -165,7 +166,7 @@ def summary(benchmark: Benchmark, rows: list[Row], folders: Mapping[str, Path]) 
     table += [[*line, *(figures.get(metric, "") for metric in metrics)] for line, figures in cells.items()]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-    seconds = sum(sum(_facts(folder)["costs"].values()) for folder in folders.values())
+    seconds = sum(sum(facts_in(folder)["costs"].values()) for folder in folders.values())
     cost = f"{len(folders)} fits took {seconds:.0f} CPU seconds, scoring included."
     return "\n".join([*lines, "", *benchmark.findings(rows), benchmark.size, cost, ""])
 
@@ -186,7 +187,7 @@ def track(benchmark: Benchmark, rows: list[Row], folders: Mapping[str, Path], ou
     )
     tracker.client.log_artifact(parent, str(out / "results.csv"))
     for fit in plan_fits(benchmark):
-        facts = _facts(folders[fit.key])
+        facts = facts_in(folders[fit.key])
         params = {"data": fit.data, "horizon": fit.horizon, "model": fit.job.name, "seed": fit.job.seed}
         metrics = facts["scores"] | facts["costs"] | {"weights": facts["weights"]}
         tracker.log(fit.title, params | fit.job.options, metrics, facts["curve"], parent)

@@ -49,7 +49,9 @@ class WebTraffic(Benchmark):
         return _case(data)
 
     def entries(self) -> Iterator[Entry]:
-        name, options = ("winner-s32", {}) if self.full else ("winner", {"steps": STEPS, "patience": 0})
+        name, options = (
+            ("winner-s32", {}) if self.full else ("winner", {"steps": STEPS, "patience": 0, "checkpoints": 10})
+        )
         for data in SLICES:
             yield from (self.entry(data, GOAL.horizon, rule) for rule in ("seasonal-naive", "median-of-medians"))
             yield self.entry(data, GOAL.horizon, "winner", name, seeds=3, **options)
