@@ -99,6 +99,7 @@ class Inferred(BaseModel):
     id: tuple[str, ...] = ()
     time: tuple[str, ...] = ()
     target: tuple[str, ...] = ()
+    series: tuple[str, ...] = ()  # The first few ids.
     grid: Grid | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None

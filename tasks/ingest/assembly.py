@@ -9,12 +9,18 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.source import Inferred, Source
-from nightcast.tasks.ingest.covariates import HOLIDAY, Covariates, found_in, lengthened, split_kinds
-from nightcast.tasks.ingest.gathering import Gathering, joined_ids
+from nightcast.tasks.ingest.across import read_across
+from nightcast.tasks.ingest.covariates import Covariates, found_in, split_kinds
+from nightcast.tasks.ingest.down import read_down
+from nightcast.tasks.ingest.gathering import Gathering
 from nightcast.tasks.ingest.headers import UNNAMED
-from nightcast.tasks.ingest.placing import Placed, check_size
+from nightcast.tasks.ingest.joins import add_joined
+from nightcast.tasks.ingest.labels import joined_ids
+from nightcast.tasks.ingest.placing import Placed, check_size, lengthened
+from nightcast.tasks.ingest.public_holidays import HOLIDAY, holiday_column
 from nightcast.tasks.ingest.reading import FAULTS, Reading
 from nightcast.tasks.ingest.roles import Roles, across_ids, columns_of, find_roles, time_headers, usable
+from nightcast.tasks.ingest.rows import cells_of
 from nightcast.tasks.ingest.table import Table, listed
 
 ACROSS, LONG, DOWN = "a column per date", "a row per series and time", "a column per series"
@@ -24,8 +30,11 @@ STEPS_AHEAD = 1000  # How far joined and holiday covariates are laid out, if the
 
 def _last_seen(placed: Placed, columns: Sequence[int]) -> np.ndarray:
     """Each key's number of steps up to its last value in any of the columns."""
-    seen = np.append(-1, np.flatnonzero(~np.all([np.isnan(placed.values[column]) for column in columns], axis=0)))
-    return np.maximum(seen[np.searchsorted(seen, placed.offsets + placed.spans) - 1] + 1 - placed.offsets, 0)
+    last = np.zeros_like(placed.spans)
+    for key, step in cells_of(placed.spans):
+        seen = ~np.all([np.isnan(placed.values[column, placed.offsets[key] + step]) for column in columns], axis=0)
+        np.maximum.at(last, key[seen], step[seen] + 1)
+    return last
 
 
 def _history(placed: Placed, targets: Sequence[int], past: Sequence[int]) -> np.ndarray:
@@ -45,15 +54,20 @@ def _history(placed: Placed, targets: Sequence[int], past: Sequence[int]) -> np.
 
 def assemble(tables: Sequence[Table], source: Source) -> Reading:
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    tables = [table for table in tables if table.head.height] or tables[:1]
     columns, where = columns_of(tables), tables[0].name
+    if tables[0].head.is_empty():
+        raise NightcastError(f"{where} has no rows of data.")
     static, dynamic = found_in(tables, source.static), found_in(tables, (*source.past, *source.future))
     headers = [time_headers(table) for table in tables]
     numbers, categories = split_kinds(tables, dynamic, source)
-    if all(headers) and not found_in(tables, source.time):
+    if all(headers) and not found_in(tables, (*source.time, *source.target)):
         layout, dynamic = ACROSS, {}
+        if (source.time or source.target) and not source.inferred:
+            notes.append("The table has a column per date, so `time` and `target` do not apply.")
         roles = Roles(across_ids(tables[0], headers[0], usable(source.id, source, "id", columns, where)), [], ["y"])
         main = Gathering(source, notes, roles.id, list(dict.fromkeys(static.values())))
-        placed, names = main.across(tables, headers), ["y"]
+        placed, names = read_across(main, tables, headers), ["y"]
     else:
         roles = find_roles(tables, source, [*static.values(), *dynamic.values()], notes)
         layout, future = (
@@ -64,7 +78,7 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
             raise NightcastError(f"{column!r} is a target, so it cannot also be known in the future.")
         numbers = list(dict.fromkeys([*roles.target, *numbers]))
         main = Gathering(source, notes, roles.id, list(dict.fromkeys(static.values())))
-        placed = main.down(tables, roles.time, numbers, categories, len(roles.target), future)
+        placed = read_down(main, tables, roles.time, numbers, categories, len(roles.target), future)
         names = [*numbers, *categories]
     used = {*roles.id, *roles.time, *names, *static.values(), *(name for found in headers for name in found)}
     ignored = [n for n in columns if n not in used and not (n.startswith(UNNAMED) or tables[0].layout)]
@@ -84,11 +98,11 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
     for name, column in dynamic.items():
         covariates.add(name, placed.values[names.index(column)], main.levels.get(column))
     declared = (*source.static, *source.past, *source.future)
-    covariates.join(source.join, [name for name in declared if name not in static | dynamic], columns)
+    add_joined(covariates, source.join, [name for name in declared if name not in static | dynamic], columns)
     if source.holidays:
         if HOLIDAY in declared:
             raise NightcastError(f"`holidays` adds a covariate called {HOLIDAY!r}, and the data has one too; keep one.")
-        covariates.add_holidays(source.holidays)
+        covariates.dynamic[HOLIDAY] = holiday_column(placed, source.holidays)
 
     panel, faults = _panel(covariates, roles, lengths)
     if not panel.lengths.any():
@@ -98,7 +112,8 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
     inferred = Inferred(
         id=tuple(roles.id),
         time=tuple(roles.time),
-        target=tuple(roles.target) if layout == LONG else (),
+        target=tuple(roles.target) if layout == LONG or source.target else (),
+        series=tuple(panel.ids[:10]),
         grid=placed.grid,
         day_first=main.hints.day_first if main.day_first is None else main.day_first,
         decimal=main.decimal,
@@ -109,8 +124,9 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
 
 
 def pinned(source: Source, inferred: Inferred) -> Source:
+    """The settings for newer data, which `until` must not cut."""
     settings = {name: getattr(source, name) for name in source.model_fields_set & Source.model_fields.keys()}
-    return Source.model_construct(**settings | {"inferred": inferred})
+    return Source.model_construct(**settings | {"inferred": inferred, "until": None})
 
 
 def _panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tuple[Panel, pl.DataFrame]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.ingest.rows import Passes, Rows, distinct, run_starts
-from nightcast.tasks.ingest.times import DAY, HOUR, Stamps
+from nightcast.tasks.ingest.stamps import DAY, HOUR, Stamps
 
 # One zone for each common rule of daylight saving.
 RULES = (

@@ -1,6 +1,7 @@
 """Finds the grid that a table's times lie on, and each time's position."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,19 @@ from nightcast.data_contracts.grid import MONTH_END, Grid
 from nightcast.data_contracts.source import Source, named_grid
 from nightcast.tasks.ingest.clocks import wall_clock
 from nightcast.tasks.ingest.rows import distinct
-from nightcast.tasks.ingest.times import DAY, SECOND, Stamps, Style, parse_times
+from nightcast.tasks.ingest.stamps import DAY, SECOND, Stamps, Style
+from nightcast.tasks.ingest.times import parse_times
 
 ON_GRID = 0.9  # The share of times that must lie on a grid for it to be the data's.
 AGGREGATE = "as in --frequency {} --aggregate mean"
+
+
+class Parts(NamedTuple):
+    """Each time's position on the data's own finer grid, and whether its step has a part before it and after it."""
+
+    position: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class Timeline:
     wanted: np.ndarray  # From `since` to `until`, and not in a step that `aggregate` would see only part of.
     later: np.ndarray  # After `until`.
     off_grid: np.ndarray
+    parts: Parts | None = None
 
 
 def _commonest(values: np.ndarray, count: int = 1) -> list[int]:
@@ -128,8 +139,11 @@ def _refuse_strays(stamps: Stamps, used: np.ndarray) -> None:
         return
     few = max(len(wall) // 100, 1)
     span = int(wall[-few - 1] - wall[few])
-    far = np.flatnonzero(np.diff(wall) > (100 * span if stamps.integer else max(span, 300 * DAY)))
-    if len(far):
+    gaps = np.diff(wall)
+    limits = np.full(len(gaps), 100 * span if stamps.integer else max(span, 300 * DAY))
+    if not stamps.integer:  # One late time would move the whole forecast, so it needs less to be refused.
+        limits[-1] = min(limits[-1], max(300 * DAY, 20 * int(gaps[:-1].max())))
+    if len(far := np.flatnonzero(gaps > limits)):
         stray, near, setting = (
             (wall[far[-1] + 1], wall[far[-1]], "until")
             if far[-1] >= few
@@ -165,7 +179,8 @@ def _choose(stamps: Stamps, used: np.ndarray, source: Source) -> tuple[Grid, Gri
         hint = replace(hint, timezone=stamps.zone)
         positions, exact = (array[used] for array in _locate(hint, stamps))
         agrees = source.frequency in (None, hint.name)
-        if agrees and exact.all() and (count < 4 or (np.diff(distinct(positions)) == 1).any()):
+        unclear = count == 1 or (count < 4 and (own is None or own.name[0].isdigit()))
+        if agrees and exact.all() and (unclear or (np.diff(distinct(positions)) == 1).any()):
             return hint, hint
     if source.frequency is None:
         if source.aggregate:
@@ -228,28 +243,34 @@ def timeline_of(stamps: Stamps, source: Source, notes: list[str]) -> Timeline:
     grid, own = _choose(stamps, wanted, source)
     position, exact = _locate(grid, stamps)
     moment = stamps.wall if stamps.instant is None else stamps.instant
+    parts = None
     if source.aggregate:
         exact[:] = True
-        if own and own.name != grid.name:
-            wanted = wanted & _whole_steps(grid, own, stamps, wanted, position, notes)
+        if own and own.name != grid.name and (parts := _parts(grid, own, stamps, wanted, position)):
+            wanted = wanted & _whole_steps(grid, parts, wanted, position, notes)
     elif grid.unit == "month" and not exact[wanted].all():
         exact = _locate(replace(grid, step=1, offset=0), stamps)[0] % grid.step == grid.offset
         notes.append(
             f"Dates vary within their months; each counts as its month's, like {grid.label(position[wanted].max())}."
         )
-    return Timeline(grid, position, moment, wanted & exact, later & exact, wanted & ~exact)
+    return Timeline(grid, position, moment, wanted & exact, later & exact, wanted & ~exact, parts)
 
 
-def _whole_steps(
-    grid: Grid, own: Grid, stamps: Stamps, used: np.ndarray, position: np.ndarray, notes: list[str]
-) -> np.ndarray:
+def _parts(grid: Grid, own: Grid, stamps: Stamps, used: np.ndarray, position: np.ndarray) -> Parts | None:
+    """None if the data leaves out many of its own steps, as events and opening hours do."""
+    fine = _locate(own, stamps)[0]
+    if len(distinct(fine[used])) < ON_GRID * np.ptp(fine[used]):
+        return None
+    times = own.times if grid.unit == "second" else own.local_times
+    beside = np.where(used, fine, fine[used][0])
+    before, after = (grid.positions(times(beside + side)) == position for side in (-1, 1))
+    return Parts(fine, before, after)
+
+
+def _whole_steps(grid: Grid, parts: Parts, used: np.ndarray, position: np.ndarray, notes: list[str]) -> np.ndarray:
     """Leave out a first or last step that the data covers only in part: its sum or mean would mislead."""
-    fine, coarse = _locate(own, stamps)[0][used], position[used]
-    beyond = np.array([fine.min() - 1, fine.max() + 1])
-    outside = grid.positions(own.times(beyond) if grid.unit == "second" else own.local_times(beyond))
-    partial = sorted(
-        {int(edge) for edge, next_to in zip((coarse.min(), coarse.max()), outside, strict=True) if edge == next_to}
-    )
+    first, last = (np.flatnonzero(used)[edge(parts.position[used])] for edge in (np.argmin, np.argmax))
+    partial = sorted({int(position[code]) for code, cut in ((first, parts.before), (last, parts.after)) if cut[code]})
     keep = ~np.isin(position, partial)
     if not keep[used].any():
         raise NightcastError(f"The data does not cover one whole {grid.name} step; choose a finer `frequency`.")

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from nightcast.tasks.ingest.numbers import NO_VALUE
 from nightcast.tasks.ingest.table import counted
-from nightcast.tasks.ingest.times import LOOKS_LIKE_DATE
+from nightcast.tasks.ingest.time_text import LOOKS_LIKE_DATE
 
 UNNAMED = "column_"
 _COLUMNS_SEEN = 80
@@ -71,9 +71,12 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
 
     last = next((index for index in reversed(range(first)) if names_columns(index)), None)
     if "date" not in usual:
-        across = next((i for i in valued if i <= first and len(rows[i]) >= width - 1 and _counts_time(rows[i])), None)
-        if across is not None and (last is None or 0.8 * _filled(rows[across]) > _filled(rows[last])):
-            last = across
+        wide = [index for index in valued if index <= first and len(rows[index]) >= width - 1]
+        dated = [index for index in wide if kinds[index].count("date") >= max(2, len(usual) / 2)]
+        counting = [
+            i for i in wide if _counts_time(rows[i]) and (last is None or 0.8 * _filled(rows[i]) > _filled(rows[last]))
+        ]
+        last = next(iter(dated + counting), last)
     if last is None:
         if first < len(rows):
             return Header(_unique([""] * width), first, ("There is no header, so the columns are numbered.",))
@@ -116,9 +119,9 @@ def _unique(names: Sequence[str]) -> list[str]:
     for index, name in enumerate(names):
         name = " ".join(name.splitlines()) or f"{UNNAMED}{index + 1}"
         seen[name] += 1
-        out.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+        out.append(name if seen[name] == 1 else f"{name} (repeat {seen[name] - 1})")
     return out
 
 
 def repeated_name(name: str) -> str:
-    return re.sub(r" #\d+$", "", name)
+    return re.sub(r" \(repeat \d+\)$", "", name)

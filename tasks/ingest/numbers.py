@@ -24,7 +24,12 @@ Decimal = Literal[".", ","]
 
 def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:
     group, point = _MARKS[decimal]
-    bare = text.str.replace_all(_DECORATION, "").str.replace("−", "-").str.replace(r"^\((.+)\)$|^([^-]+)-$", "-$1$2")
+    bare = (
+        text.str.normalize("NFKC")
+        .str.replace_all(_DECORATION, "")
+        .str.replace("−", "-")
+        .str.replace(r"^\((.+)\)$|^([^-]+)-$", "-$1$2")
+    )
     cell = pl.first()
     grouped = cell.str.contains(_GROUPED % (group, group, point))
     digits = pl.when(grouped).then(cell.str.replace_all(group, "")).when(~cell.str.contains(group)).then(cell)

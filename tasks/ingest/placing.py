@@ -1,7 +1,7 @@
 """Puts rows in their places on the grid."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -10,8 +10,8 @@ from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 from nightcast.tasks.ingest.frequency import AGGREGATE, Timeline
 from nightcast.tasks.ingest.repeats import Repeats
-from nightcast.tasks.ingest.rows import Passes, Rows, Spool
-from nightcast.tasks.ingest.times import Stamps
+from nightcast.tasks.ingest.rows import Passes, Rows, Spool, cells_of
+from nightcast.tasks.ingest.stamps import Stamps
 
 MAX_CELLS = 2_000_000_000
 SPARSE_CELLS = 10_000_000  # Past this many steps, at least one in MAX_SPARSENESS must have a row.
@@ -143,3 +143,13 @@ def place(
         placed.faults.append(Fault("conflicts", key, column if column < repeats.targets else None, times, example))
     placed.faults += _off_grid(passes, timeline, stamps)
     return placed
+
+
+def lengthened(placed: Placed, spans: np.ndarray) -> Placed:
+    """The same values, with room for `spans` steps per key."""
+    check_size(int(spans.sum()) * len(placed.values))
+    offsets = spans.cumsum() - spans
+    values = np.full((len(placed.values), spans.sum()), np.nan, dtype=np.float32)
+    for key, step in cells_of(placed.spans):
+        values[:, offsets[key] + step] = placed.values[:, placed.offsets[key] + step]
+    return replace(placed, values=values, offsets=offsets, spans=spans)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nightcast.data_contracts.source import Combine, Source
-from nightcast.tasks.ingest.frequency import Timeline
+from nightcast.tasks.ingest.frequency import ON_GRID, Timeline
 from nightcast.tasks.ingest.rows import Passes, Rows, run_starts
 from nightcast.tasks.ingest.sentinels import Sentinels
 from nightcast.tasks.ingest.table import counted
@@ -39,6 +39,7 @@ class Repeats:
     targets: int
     numbers: int
     extra: int = 0
+    short_sums: int = 0
     # Per column and series: the number of conflicts, and the first one's position and two values.
     conflicts: dict[tuple[int, int], tuple[int, int, float, float]] = field(default_factory=dict)
 
@@ -57,7 +58,7 @@ class Repeats:
             self.sentinels.clear(column, series_starts)
         starts = run_starts(series, self.timeline.moment[rows.time] if self.source.aggregate else position)
         self.extra += len(series) - len(starts)
-        series, position = series[starts], position[starts]
+        series, position, time = series[starts], position[starts], rows.time[starts]
         if not self.source.duplicates:
             for index, column in enumerate(values):
                 self._record(index, series, position, combine(column, starts, "min"), combine(column, starts, "max"))
@@ -65,7 +66,24 @@ class Repeats:
         if not self.source.aggregate:
             return Rows(series, position, values)
         starts = run_starts(series, position)
-        return Rows(series[starts], position[starts], self._combined(values, starts, self.source.aggregate))
+        combined = self._combined(values, starts, self.source.aggregate)
+        if self.source.aggregate == "sum":  # A sum that lacks a part would count that part as zero.
+            lacking = np.isnan(values[: self.targets]) | self._beside_a_hole(series, time)
+            short = np.logical_or.reduceat(lacking, starts, axis=1) & ~np.isnan(combined[: self.targets])
+            combined[: self.targets][short] = np.nan
+            self.short_sums += int(short.sum())
+        return Rows(series[starts], position[starts], combined)
+
+    def _beside_a_hole(self, series: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """The rows next to an absent one of the same step. A series with many absent rows records events, so has none."""
+        if (parts := self.timeline.parts) is None or self.source.duplicates == "sum":
+            return np.zeros(len(series), dtype=bool)
+        fine, starts = parts.position[time], run_starts(series)
+        sizes = np.diff(starts, append=len(series))
+        regular = sizes >= ON_GRID * (fine[starts + sizes - 1] - fine[starts])
+        apart = (np.diff(fine) > 1) | (np.diff(series) != 0)
+        beside = (np.append(True, apart) & parts.before[time]) | (np.append(apart, True) & parts.after[time])
+        return beside & regular.repeat(sizes)
 
     def _combined(self, values: np.ndarray, starts: np.ndarray, how: Combine) -> np.ndarray:
         """Targets combine as asked. Other numbers are averaged and a category keeps its last level."""
@@ -90,4 +108,6 @@ class Repeats:
             notes.append(f"Combined {rows} by their {how}." if how else f"Collapsed {rows} with identical values.")
         if self.source.aggregate:
             notes.append(f"Each {self.timeline.grid.name} step is the {self.source.aggregate} of the values within it.")
+        if self.short_sums:
+            notes.append(f"Left {counted(self.short_sums, 'sum')} missing, for want of some of the values.")
         return notes

@@ -10,9 +10,10 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.source import Source
 from nightcast.tasks.ingest.headers import UNNAMED, repeated_name
-from nightcast.tasks.ingest.numbers import numeric_columns
+from nightcast.tasks.ingest.numbers import is_blank, numeric_columns
 from nightcast.tasks.ingest.table import Table, as_text, listed, match, plain, require, without_unit
-from nightcast.tasks.ingest.times import LOOKS_LIKE_DATE, PARTS, is_clock_text, part_of
+from nightcast.tasks.ingest.time_text import LOOKS_LIKE_DATE
+from nightcast.tasks.ingest.times import PARTS, is_clock_text, part_of
 
 FILE = "file"  # Stands for a column that holds each file's name.
 IDS = ("series_id", "unique_id", "item_id")
@@ -22,7 +23,6 @@ TIMES = (
     "timestamp",
     "datetime",
     "date time",
-    "date_time",
     "date",
     "측정일시",
     "일시",
@@ -35,10 +35,12 @@ TIMES = (
 )
 TARGETS = ("y", "target", "value")
 SAMPLE_ROWS = 2_000_000
+MAX_LABELS = 60
 _NAMES_A_SERIES = re.compile(
-    r"(^|[ _.])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc)($|[ _.](id|code|name|no|nbr|number)$)|^(측정소|지점) ?(명|코드|번호)?$"
+    r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc)"
+    r"([ .](id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
 )
-_COUNTS_ROWS = re.compile(rf"no\.?|#|index|row|unnamed: \d+|{UNNAMED}1|__index_level_0__|")
+_COUNTS_ROWS = re.compile(r"no\.?|#|index|row|unnamed: \d+|column 1|index level 0|")
 
 
 @dataclass(frozen=True)
@@ -122,9 +124,10 @@ def chosen(names: Sequence[str], columns: Sequence[str], setting: str, where: st
 
 def usable(given: Sequence[str], source: Source, setting: str, columns: Sequence[str], where: str) -> list[str]:
     """The columns that the user named. For a trained model's newer data, they count only if the table has them."""
-    if source.inferred is None:
+    before = getattr(source.inferred, setting, ())
+    if not before or (given and not all(match(name, before) for name in given)):
         return chosen(given, columns, setting, where)
-    for names in (given, getattr(source.inferred, setting)):
+    for names in (given, before):
         if names and all(found := [match(name, columns) for name in names]):
             return [name for name in found if name]
     return []
@@ -177,54 +180,45 @@ def _find_ids(tables: Sequence[Table], time: list[str], candidates: list[str]) -
     return [FILE if name == "\0" else name for name in ids] or labels[:1]
 
 
+def _standard(words: Sequence[str], columns: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The first free column that has one of the usual names."""
+    return [name for word in words if (name := match(word, columns)) and name not in taken][:1]
+
+
+def _free_columns(tables: Sequence[Table], taken: set[str], missing: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Of the columns with no role yet, those that may name series and those that hold values."""
+    heads = [table.head.drop(taken, strict=False) for table in tables]
+    first = heads[0].drop(column.name for column in heads[0][:, :3] if is_row_counter(column))
+    numbers = dict.fromkeys(name for head in [first, *heads[1:]] for name in numeric_columns(head, missing))
+    shared = [c for c in first if not c.dtype.is_nested() and all(c.name in table.columns for table in tables)]
+    labels = [c.name for c in shared if c.name not in numbers or (len(shared) < MAX_LABELS and _is_code(c))]
+    empty = {
+        name for name in numbers if name.startswith(UNNAMED) and not any(h[name].count() for h in heads if name in h)
+    }
+    no_values = {*labels, *empty, *set(heads[0].columns) - set(first.columns)}
+    return labels[:MAX_LABELS], [name for name in numbers if name not in no_values]
+
+
 def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str], notes: list[str]) -> Roles:
     """The roles in a table with a row per time."""
-    if tables[0].layout:
-        return Roles(["series_id"], ["time"], ["y"])
     columns, where = columns_of(tables), tables[0].name
-    shared = (
-        [name for name in columns if all(name in table.columns for table in tables)] if len(tables) > 1 else columns
-    )
+    if tables[0].layout:
+        return Roles([name for given in source.id if (name := match(given, columns))] or ["series_id"], ["time"], ["y"])
     time = time_columns(tables, usable(source.time, source, "time", columns, where))
-    ids = usable(source.id, source, "id", [*columns, *[FILE] * (FILE not in columns and len(tables) > 1)], where)
+    ids = usable(source.id, source, "id", [*columns, *[FILE] * (FILE not in columns)], where)
     target = usable(source.target, source, "target", columns, where)
-    if not ids:
-        ids = [name for word in IDS if (name := match(word, columns[:50])) and name not in (*time, *target)][:1]
-    if not target and (ids or time == ["ds"]) and not source.target[1:]:
-        target = [
-            name for word in TARGETS if (name := match(word, columns)) and name not in (*covariates, *ids, *time)
-        ][:1]
-    taken = {*ids, *time, *target, *covariates}
+    ids = ids or _standard(IDS, columns, [*time, *target])
+    if not target and (ids or (match("y", columns) and not match("x", columns))):
+        target = _standard(TARGETS, columns, [*covariates, *ids, *time])
     if not (ids and target):
-        heads = [table.head.drop(taken, strict=False) for table in tables]
-        numbers = {name for head in heads for name in numeric_columns(head, source.missing)}
-        counters = {column.name for column in heads[0][:, :3] if is_row_counter(column)}
-        labels = [
-            name for name in shared if name not in taken | counters and not tables[0].head[name].dtype.is_nested()
-        ]
-        labels = [
-            name for name in labels if name not in numbers or (len(labels) < 60 and _is_code(tables[0].head[name]))
-        ]
+        labels, numbers = _free_columns(tables, {*ids, *time, *target, *covariates}, source.missing)
         if not ids:
-            ids = _find_ids(
-                tables,
-                time,
-                [*labels[:60], *(n for n in shared if n in covariates and _NAMES_A_SERIES.search(plain(n)))],
-            )
+            named = [name for name in source.static and covariates if _NAMES_A_SERIES.search(plain(name))]
+            ids = _find_ids(tables, time, labels + [name for name in named if name in tables[0].columns])
             notes += [f"Took {listed(ids)} to name the series; `id` chooses other columns."] * bool(ids)
         if not target:
-            left = {*counters, *labels, *ids} | {
-                n for head in heads for n in head.columns if n.startswith(UNNAMED) and not head[n].count()
-            }
-            target = [name for name in columns if name in numbers and name not in left]
-            if ids and (usual := [name for word in TARGETS for name in target if plain(name) == word]):
-                target = usual[:1]
-            if (
-                source.target
-                and (ids or len(target) < 2)
-                and not (ids and len(target) == 1 and plain(target[0]) in TARGETS)
-            ):
-                chosen(source.target, columns, "target", where)
+            target = (ids and _standard(TARGETS, numbers)) or numbers
+            _refuse_other_quantity(source, ids, target, columns, where)
     if not target:
         raise NightcastError(
             f"Found no column of numbers in {where}; name one with `target`, or set `separator` or `decimal`. "
@@ -232,21 +226,30 @@ def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str
         )
     for name in {*target} & {*ids, *time} | {*ids} & {*time}:
         raise NightcastError(f"The column {name!r} has two roles among `id`, `time` and `target`; give it one.")
-    for name in {repeated_name(name) for name in columns if name.rpartition(" #")[2].isdecimal()} & {
-        *source.target,
-        *ids,
-        *time,
-    }:
+    repeated = {repeated_name(name) for name in columns if repeated_name(name) != name}
+    for name in repeated & {*ids, *time, *target, *covariates}:
         raise NightcastError(f"{where} has several columns called {name!r}; rename all but one.")
     return Roles(ids, time, target)
 
 
+def _refuse_other_quantity(source: Source, ids: list[str], found: list[str], columns: list[str], where: str) -> None:
+    """Newer data that lacks the trained target must show that it holds the same thing: a plain `y`, or known series."""
+    if not (source.inferred and (before := source.inferred.target)):
+        return
+    unnamed = any(plain(name) in TARGETS for name in (*before, *(found if len(found) == 1 else ())))
+    if not (unnamed or (not ids and set(source.inferred.series) & set(found))):
+        chosen(before, columns, "target", where)
+
+
 def _is_code(column: pl.Series) -> bool:
-    """Whether a column of numbers is named and filled like labels: store 1, 1, 1, 2, 2, 2."""
-    name = plain(column.name)
-    if not (_NAMES_A_SERIES.search(name) and column.count() == len(column)):
+    """Whether a column of numbers is named or padded like labels, and repeats like them: store 1, 1, 1, 2, 2, 2."""
+    named = _NAMES_A_SERIES.search(plain(column.name))
+    if not (named or column.dtype == pl.String):
         return False
-    return column.n_unique() <= len(column) / 2 and bool(as_text(column).str.contains(r"^\s*\d+\s*$").all())
+    text = as_text(column).filter(~is_blank(as_text(column))).str.strip_chars()
+    if not (0 < text.n_unique() <= len(text) / 2 and (named or text.str.contains(r"^0\d+$").any())):
+        return False
+    return not (text.cast(pl.Float64, strict=False) % 1 != 0).any()
 
 
 def across_ids(table: Table, times: Sequence[str], given: list[str]) -> list[str]:
@@ -254,8 +257,8 @@ def across_ids(table: Table, times: Sequence[str], given: list[str]) -> list[str
     if given:
         return given
     others = table.head.drop(times)
-    if usual := [name for word in (*IDS, "page", "id") if (name := match(word, others.columns))]:
-        return usual[:1]
+    if usual := _standard((*IDS, "page", "id"), others.columns):
+        return usual
     numbers = set(numeric_columns(others))
     labels = [column for column in others if column.count() and not (is_row_counter(column) and others.width > 1)]
     labels = [column for column in labels if column.name not in numbers] or labels[:1]

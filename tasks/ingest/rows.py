@@ -7,6 +7,8 @@ from typing import IO, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from nightcast.tasks.ingest.table import BATCH_CELLS
+
 IN_MEMORY_BYTES = 1 << 27
 _CODE = "\0code"
 
@@ -138,3 +140,11 @@ def run_starts(*keys: np.ndarray) -> np.ndarray:
     for key in keys:
         changes[1:] |= key[1:] != key[:-1]
     return np.flatnonzero(changes)
+
+
+def cells_of(spans: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The series and the step of every cell, a bounded batch of whole series at a time."""
+    batch = spans.cumsum() // BATCH_CELLS
+    for rows in np.split(np.arange(len(spans)), np.flatnonzero(np.diff(batch)) + 1):
+        lengths = spans[rows]
+        yield rows.repeat(lengths), np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)

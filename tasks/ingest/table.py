@@ -76,7 +76,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 
 
 def plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def without_unit(name: str) -> str:

@@ -32,10 +32,10 @@ def encoding_of(file: File, given: str | None) -> str:
     with file.open() as stream:
         sample = stream.read(ENCODING_SAMPLE)
         sample += b"" if b"\0" in sample else stream.readline(MAX_LINE)
-    best = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
-    if best is None:
+    matches = [match.encoding for match in charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)]
+    if not matches:
         raise NightcastError(f"{file.name} is not text in a known encoding; set `encoding`, or save it as UTF-8.")
-    return UTF8 if best.encoding == "utf_8" else best.encoding
+    return UTF8 if "utf_8" in matches else matches[0]
 
 
 def open_text(file: File, encoding: str) -> io.TextIOWrapper:
