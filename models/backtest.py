@@ -12,7 +12,6 @@ from nightcast.models.metrics import score
 from nightcast.models.traits import mase_scale
 
 MIN_LENGTH = 4
-WINDOWS_PER_FOLD = 3000
 MAX_ORIGINS = 120
 
 
@@ -51,9 +50,9 @@ class Fold:
 
 
 def plan_folds(
-    panel: Panel, goal: Goal, count: int, span: int | None = None, whole_seasons: bool = False
+    panel: Panel, goal: Goal, count: int, span: int | None = None, whole_seasons: bool = False, windows: int = 3000
 ) -> list[Fold]:
-    """`count` adjoining folds, oldest first, the last ending with the data.
+    """`count` adjoining folds, oldest first, the last ending with the data, of up to about `windows` windows each.
 
     Many series are scored from one origin a fold. A few long ones need many origins to tell models apart,
     so their folds grow to a tenth of their length. Short series get folds shorter than the horizon.
@@ -65,7 +64,7 @@ def plan_folds(
             f"The longest series has {panel.lengths.max()} steps, and a backtest needs {max(MIN_LENGTH, count + 2)}. "
             "Give more history, or check that the time column was read as you meant with `nightcast inspect`."
         )
-    length, origins = int(np.median(lengths)), min(WINDOWS_PER_FOLD // len(lengths) + 1, MAX_ORIGINS)
+    length, origins = int(np.median(lengths)), int(np.clip(windows // len(lengths), 1, MAX_ORIGINS))
     if span is None:
         wanted = goal.horizon + (origins - 1) * max(goal.horizon, goal.season)
         span = min(max(goal.horizon, min(wanted, length // 10)), length // (count + 2))

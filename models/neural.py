@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -67,7 +67,8 @@ class Neural(Model):
         kind, options, goal = self.network, self.options, self.goal
         length = int(np.quantile(panel.lengths, 0.9))
         lookback = options.lookback or kind.default_lookback(options, goal, length)
-        encoder = Encoder.fit(panel, kind.inputs, options.raw_covariates)
+        static = {name: column for name, column in panel.static.items() if name not in getattr(kind, "unwanted", ())}
+        encoder = Encoder.fit(replace(panel, static=static), kind.inputs, options.raw_covariates)
         cycles = seasons.cycles(panel.grid, length) if "calendar" in kind.inputs else []
         shape = Shape(
             lookback,

@@ -28,7 +28,7 @@ class Example(Generic[B]):
     batch: B  # A batch, or its summary.
     target: Tensor
     weight: Tensor  # 1 where a point counts.
-    scale: Tensor
+    scale: Tensor | None  # Without one, the target is in scaled units, and the loss is its absolute error.
 
 
 class Objective:
@@ -54,8 +54,9 @@ class Objective:
 
     def total(self, forecast: Tensor, example: Example) -> Tensor:
         """A network that trains several members gives [members, batch, horizon]; their losses are averaged."""
-        losses = self.point_loss(forecast, example.target, example.scale) * example.weight
-        return losses.sum() * (example.target.numel() / forecast.numel())
+        target, scale = example.target, example.scale
+        losses = (forecast - target).abs() if scale is None else self.point_loss(forecast, target, scale)
+        return torch.where(example.weight > 0, losses, 0).sum() * (target.numel() / forecast.numel())
 
 
 def hold_out(panel: Panel, goal: Goal, options: Training) -> tuple[Panel, np.ndarray, np.ndarray]:

@@ -38,6 +38,7 @@ def register(name: str, **presets: Any) -> Callable[[C], C]:
 @cache
 def _import_built_ins() -> None:
     importlib.import_module("nightcast.models.baselines")
+    importlib.import_module("nightcast.models.pretrained")
     for module in pkgutil.iter_modules(networks.__path__):
         importlib.import_module(f"{networks.__name__}.{module.name}")
 

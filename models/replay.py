@@ -13,7 +13,10 @@ MAX_BYTES = 1 << 27
 
 
 def summarised(module: Scaled, example: Example[Batch]) -> Example[Summary]:
-    return Example(module.summarise(example.batch), example.target, example.weight, example.scale)
+    summary, weight = module.summarise(example.batch), example.weight
+    if summary.frame and module.network.options.scaled_loss and not module.network.options.loss:
+        return Example(Summary(None, summary.parts), module.encode(example.target, weight, summary.frame), weight, None)
+    return Example(summary, example.target, weight, example.scale)
 
 
 class Replay:

@@ -10,6 +10,7 @@ from nightcast.models.hardware import mixed_precision
 from nightcast.models.network import Batch, Network
 
 EPSILON = 1e-5
+KNEE = 2.0  # Deviations from the level at which the robust scaler starts to compress.
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
@@ -45,7 +46,7 @@ class Summarising(Protocol):
 
 @dataclass(frozen=True)
 class Summary:
-    frame: Frame
+    frame: Frame | None  # Without one, the forecast stays in scaled units.
     parts: tuple[Tensor, ...]
 
 
@@ -95,7 +96,7 @@ class Scaled(nn.Module):
         x = (x - frame.location).div_(frame.scale).mul_(mask)
         if self.scaler == "revin":
             return (self.gain * x + self.shift) * mask
-        return _asinh(x) if self.scaler == "robust" else x
+        return _asinh(x.div_(KNEE)).mul_(KNEE) if self.scaler == "robust" else x
 
     def encode(self, values: Tensor, mask: Tensor, frame: Frame) -> Tensor:
         """[batch, any] values in the units that the network sees."""
@@ -105,15 +106,17 @@ class Scaled(nn.Module):
         x = _log(batch.y) if self.log else batch.y
         frame = self._frame(x, batch.mask)
         level = torch.cat([frame.location.asinh() / 2, (frame.scale + 1e-3).log() / 2], dim=1)
-        lags = self.encode(batch.lags.flatten(1), batch.lags_mask.flatten(1), frame).view_as(batch.lags)
+        lags = batch.lags
+        if lags.numel():
+            lags = self.encode(lags.flatten(1), batch.lags_mask.flatten(1), frame).view_as(lags)
         return replace(batch, y=self._scale(x, batch.mask, frame), level=level, lags=lags), frame
 
     def decode(self, out: Tensor, frame: Frame) -> Tensor:
         if self.scaler == "revin":
             out = (out - self.shift) / (self.gain + EPSILON**2)
         elif self.scaler == "robust":
-            grown = out.clamp(-6, 6).exp()
-            out = (grown - 1 / grown) / 2
+            grown = (out / KNEE).clamp(-6, 6).exp()
+            out = (grown - 1 / grown) * (KNEE / 2)
         out = out * frame.scale + frame.location
         if not self.log:
             return out
@@ -137,4 +140,4 @@ class Scaled(nn.Module):
             scaled, frame = self.prepare(batch)
             with precision:
                 out = self.network(scaled)
-        return self.decode(out.float(), frame)
+        return self.decode(out.float(), frame) if frame else out.float()

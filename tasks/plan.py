@@ -16,8 +16,9 @@ from nightcast.models.backtest import Fold, plan_folds
 from nightcast.models.base import Goal, Model
 from nightcast.models.exceedance import has_days
 from nightcast.models.features import find_season
-from nightcast.tasks.presets import BASELINES, preset_models
+from nightcast.tasks.presets import BASELINES, WINDOWS, preset_models
 
+NEIGHBOURS = 8
 MAX_NEIGHBOUR_SERIES = 2000
 MAX_FORECAST_ROWS = 2_000_000_000
 
@@ -76,8 +77,8 @@ def checked_options(spec: ModelSpec) -> dict[str, Any]:
     return {name: getattr(options, name) for name in spec.options}
 
 
-def plan_jobs(config: Config, cells: int) -> tuple[Job, ...]:
-    specs = config.models or preset_models(config.preset, cells)
+def plan_jobs(config: Config, panel: Panel) -> tuple[Job, ...]:
+    specs = config.models or preset_models(config.preset, len(panel), int(panel.lengths.sum()), config.time_limit)
     titles = [spec.title for spec in specs]
     for title in titles:
         if titles.count(title) > 1 or title == "ensemble":
@@ -103,6 +104,18 @@ def choose_metric(history: Panel) -> str:
     return "smape" if counts[0] == 0 and counts[1] <= 0.2 * counts[2] else "mase"
 
 
+def choose_neighbours(panel: Panel, config: Config) -> int:
+    """By default, only a few long series that run side by side inform one another."""
+    most = min(MAX_NEIGHBOUR_SERIES, config.backtest_series)
+    if config.neighbours is None:
+        return NEIGHBOURS if panel.aligned and 1 < len(panel) <= min(most, np.median(panel.lengths) / 20) else 0
+    if config.neighbours and (len(panel) > most or not panel.aligned):
+        raise NightcastError(
+            f"Neighbours need at most {most:,} series, most of which end at the same time. Set `neighbours: 0`."
+        )
+    return config.neighbours
+
+
 def make_plan(panel: Panel, config: Config) -> Plan:
     steps = config.gap + config.horizon
     if len(panel) * steps > MAX_FORECAST_ROWS:
@@ -116,17 +129,13 @@ def make_plan(panel: Panel, config: Config) -> Plan:
     elif panel.grid.unit == "integer":
         seasons = (find_season(early),)
     goal = Goal(steps, config.metric or choose_metric(early), seasons, config.gap)
-    folds = plan_folds(sample, goal, config.folds, whole_seasons=bool(config.thresholds) and has_days(panel.grid))
+    by_day = bool(config.thresholds) and has_days(panel.grid)
+    folds = plan_folds(sample, goal, config.folds, whole_seasons=by_day, windows=WINDOWS[config.preset])
     if not all(len(fold.points(sample, goal).rows) for fold in folds):
         raise NightcastError(
             f"A backtest needs observed values in each of the last {len(folds)} stretches of {folds[0].span} steps"
             f"{' (past the gap)' if config.gap else ''}, and just before them, and one has none. "
             "Remove the empty rows at the end of the data, give more history, or shorten the horizon."
         )
-    neighbours = config.neighbours or 0
-    if neighbours and (len(panel) > min(MAX_NEIGHBOUR_SERIES, config.backtest_series) or not panel.aligned):
-        raise NightcastError(
-            f"Neighbours need at most {min(MAX_NEIGHBOUR_SERIES, config.backtest_series):,} series, "
-            "most of which end at the same time. Set `neighbours: 0`."
-        )
-    return Plan(goal, tuple(folds), plan_jobs(config, int(panel.lengths.sum())), neighbours, config.backtest_series)
+    neighbours = choose_neighbours(panel, config)
+    return Plan(goal, tuple(folds), plan_jobs(config, panel), neighbours, config.backtest_series)

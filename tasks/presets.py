@@ -1,23 +1,37 @@
 """The models that each preset trains. Their sizes follow the data's size, never its name."""
 
+import logging
+
 from nightcast.data_contracts.config import ModelSpec, Preset
+from nightcast.models import pretrained
 
 BASELINES = ("naive", "seasonal-naive")
-MIN_STEPS = 150
+MIN_STEPS = 100
+# Backtest windows in a fold. Each costs the pretrained model as much as a thousand cost a network.
+WINDOWS: dict[Preset, int] = {"fast": 3000, "standard": 3000, "best": 1200}
+PRETRAINED_SERIES_PER_SECOND = 5
+
+logger = logging.getLogger(__name__)
 
 
-def preset_models(preset: Preset, cells: int) -> tuple[ModelSpec, ...]:
+def preset_models(preset: Preset, series: int, cells: int, time_limit: float | None) -> tuple[ModelSpec, ...]:
     """`cells` is the number of values to learn from. A small panel has less to teach, and a huge one more."""
 
-    def network(name: str, steps: int, seeds: int = 1, label: str | None = None, **options: object) -> ModelSpec:
+    def network(name: str, steps: int, seeds: int = 1, **options: object) -> ModelSpec:
         scaled = round(steps * min(max((cells / 2e6) ** 0.25, 1), 3))
-        budget = max(min(scaled, cells * steps // 20_000), MIN_STEPS)
-        return ModelSpec(name=name, label=label, seeds=seeds, options={"steps": budget, **options})
+        budget = max(min(scaled, round(steps * (cells / 100_000) ** 0.5)), MIN_STEPS)
+        return ModelSpec(name=name, seeds=seeds, options={"steps": budget, **options})
 
     cheap = [ModelSpec(name=name) for name in (*BASELINES, "median-of-medians", "nlinear-exact")]
     if preset == "fast":
-        return (*cheap, network("mlp", 400))
+        return (*cheap, network("mixer", 200, members=2), network("mlp", 250, patience=0))
     if preset == "standard":
-        return (*cheap, network("mlp", 700, seeds=3))
-    others = [network("nbeats", 1000, seeds=2), network("lstm", 400), network("dlinear", 500)]
-    return (*cheap, network("mlp", 1500, seeds=5), *others)
+        return (*cheap, network("mixer", 500), network("mlp", 1000, members=3))
+    models = (*cheap, network("mixer", 1000, members=4), network("mlp", 1500, seeds=2, members=3))
+    if not pretrained.installed():
+        logger.warning("The preset 'best' goes without Chronos-2, which needs the extra [pretrained].")
+    elif series > PRETRAINED_SERIES_PER_SECOND * (time_limit or 600):
+        logger.warning("The preset 'best' goes without Chronos-2: for this many series it needs a higher time limit.")
+    else:
+        return (*models, ModelSpec(name="chronos-2"))
+    return models

@@ -3,16 +3,32 @@
 A network that weighs these learns from little data what it would otherwise have to find by multiplying inputs.
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
 from nightcast.models.network import Shape
 from nightcast.models.scaling import masked_mean
 
+SMOOTHING = (0.95, 0.5, 0.2, 0.06)
+SPAN = 200  # Steps from which levels and seasonal shapes are taken, unless the season is long.
+
+
+@dataclass(frozen=True)
+class Candidates:
+    levels: Tensor  # [batch, any]: flat forecasts.
+    shapes: Tensor  # [batch, any, horizon]: seasonal shapes, trends and echoes of earlier cycles.
+    trust: Tensor  # [batch, any]
+
 
 def _tail(values: Tensor, width: int) -> Tensor:
     missing = width - values.shape[1]
     return nn.functional.pad(values, (missing, 0)) if missing > 0 else values[:, -width:]
+
+
+def _median(values: Tensor, mask: Tensor) -> Tensor:
+    return torch.where(mask > 0, values, torch.nan).nanmedian(1, keepdim=True).values.nan_to_num()
 
 
 def _rolling_mean(y: Tensor, mask: Tensor, width: int) -> Tensor:
@@ -21,22 +37,45 @@ def _rolling_mean(y: Tensor, mask: Tensor, width: int) -> Tensor:
     return (total[:, width:] - total[:, :-width]) / (count[:, width:] - count[:, :-width]).clamp(min=1)
 
 
-def _repeat(cycle: Tensor, horizon: int) -> Tensor:
-    return cycle.repeat(1, -(-horizon // cycle.shape[1]))[:, :horizon]
+def _repeat(cycle: Tensor, steps: int) -> Tensor:
+    return cycle.repeat(1, -(-steps // cycle.shape[1]))
 
 
-def _profiles(y: Tensor, mask: Tensor, season: int, horizon: int) -> list[Tensor]:
-    """The last season as it was, and the mean seasonal shape of the last 1, 3 and 10 seasons, without the trend."""
-    count = max(min(y.shape[1] // season - 1, 10), 1)
+def _profiles(y: Tensor, mask: Tensor, season: int) -> tuple[list[Tensor], Tensor, list[Tensor]]:
+    """The seasonal shape of the last 1, 3, 8 and all seasons, without the trend, and with outliers pulled in.
+
+    Also the shape to take out of the window, shrunk where noise could explain it, and the statistics behind that.
+    """
+    count = max(min(y.shape[1] // season - 1, max(SPAN // season, 14)), 1)
     y, mask = (_tail(part, (count + 1) * season - 1) for part in (y, mask))
-    seen = mask[:, season - 1 :]
-    shape = ((y[:, season - 1 :] - _rolling_mean(y, mask, season)) * seen).view(-1, count, season)
-    seen = seen.reshape(-1, count, season)
-    found = [y[:, -season:]]
-    for last in (1, 3, 10):
-        profile = shape[:, -last:].sum(1) / seen[:, -last:].sum(1).clamp(min=1)
-        found.append(profile - profile.mean(1, keepdim=True))
-    return [_repeat(cycle, horizon) for cycle in found]
+    seen = mask[:, season - 1 :].reshape(-1, count, season)
+    raw = (y[:, season - 1 :] - _rolling_mean(y, mask, season)).view(-1, count, season) * seen
+    usual = _median(raw, seen)
+    noise = masked_mean((raw - usual).abs().flatten(1), seen.flatten(1))
+    tamed = (usual + (raw - usual).clamp(-1.5 * noise[..., None], 1.5 * noise[..., None])) * seen
+    means = [raw[:, -1], *(tamed[:, -last:].sum(1) / seen[:, -last:].sum(1).clamp(min=1) for last in (3, 8, count))]
+    profiles = [mean - mean.mean(1, keepdim=True) for mean in means]
+    parts = (profiles[3], profiles[1] - profiles[3], profiles[2] - profiles[3])
+    size, *drifts = (part.abs().mean(1, keepdim=True) for part in parts)
+    cycles = seen.sum((1, 2))[:, None] / season
+    belief = size**2 / (size**2 + 2 * noise**2 / cycles.clamp(min=1) + 1e-9)
+    return profiles, belief * profiles[2], [size, noise, *drifts, cycles / 10]
+
+
+def _levels(x: Tensor, seen: Tensor, base: int) -> list[Tensor]:
+    """Exponentially weighted means, and medians."""
+    ages = torch.arange(x.shape[1] - 1, -1, -1, device=x.device)[:, None]
+    weights = ((1 - x.new_tensor(SMOOTHING)) ** ages).clamp(min=1e-12)
+    medians = [_median(x[:, -width:], seen[:, -width:]) for width in (base, 3 * base, x.shape[1])]
+    return [(x @ weights) / (seen @ weights).clamp(min=1e-15), *medians]
+
+
+def _trend(x: Tensor, seen: Tensor, horizon: int) -> Tensor:
+    """The least-squares slope, carried on for at most one and a half times the stretch that it was seen in."""
+    time = torch.arange(x.shape[1], device=x.device).expand_as(x)
+    time = (time - masked_mean(time, seen)) * seen
+    slope = (time * x).sum(1, keepdim=True) / (time.square().sum(1, keepdim=True) + 1)
+    return slope * torch.arange(1, horizon + 1, device=x.device) * min(1.5 * x.shape[1] / horizon, 1)
 
 
 def _echoes(y: Tensor, mask: Tensor, shape: Shape) -> list[Tensor]:
@@ -55,30 +94,36 @@ def _echoes(y: Tensor, mask: Tensor, shape: Shape) -> list[Tensor]:
     width = short if short < long else 3
     padding = (width // 2, (width - 1) // 2)
     smooth = _rolling_mean(nn.functional.pad(mean, padding), nn.functional.pad(count.clamp(max=1), padding), width)
-    return [_repeat(cycle, shape.horizon) for cycle in (changes[0], mean, smooth)]
+    return [changes[0], mean, smooth]
 
 
-def candidates(y: Tensor, mask: Tensor, shape: Shape) -> Tensor:
-    """[batch, candidates, horizon]"""
-    season, horizon = shape.seasons[0], shape.horizon
-    base = max(season, 2)
-    levels = [masked_mean(y[:, -width:], mask[:, -width:]) for width in (1, 3, base, 3 * base, 8 * base, y.shape[1])]
-    found = [level.expand(-1, horizon) for level in levels]
-    if season > 1:
-        found += _profiles(y, mask, season, horizon)
-    if 1 < shape.seasons[-1] < shape.lookback:
-        found += _echoes(y, mask, shape)
-    return torch.stack(found, dim=1)
-
-
-def reliability(y: Tensor, mask: Tensor, shape: Shape) -> Tensor:
-    """[batch, statistics]: the log of the mean change over one step, half a season and each season, and their noise."""
+def _changes(y: Tensor, mask: Tensor, shape: Shape) -> list[Tensor]:
+    """The mean change over a step or two, half a season and each season: for long, lately, and its own change."""
     season, found = shape.seasons[0], []
-    span = max(4 * season, 2 * shape.horizon, 12)
+    span, lately = max(4 * season, 2 * shape.horizon, 12), max(season, 3)
     for lag in sorted({1, 2, max(season // 2, 1), *shape.seasons}):
         values, seen = _tail(y, span + lag), _tail(mask, span + lag)
         change, both = values[:, lag:] - values[:, :-lag], seen[:, lag:] * seen[:, :-lag]
-        last = max(season, 3)
-        found += [masked_mean(change.abs(), both), masked_mean(change[:, -last:].abs(), both[:, -last:])]
-        found.append(masked_mean(change.diff().abs(), both[:, 1:] * both[:, :-1]))
-    return (torch.cat(found, dim=1) + 0.02).log() + 0.5
+        size = change.abs()
+        found += [masked_mean(size, both), masked_mean(size[:, -lately:], both[:, -lately:])]
+        found.append(masked_mean(change.diff().abs_(), both[:, 1:] * both[:, :-1]))
+    return found
+
+
+def candidates(y: Tensor, mask: Tensor, shape: Shape) -> Candidates:
+    season, horizon = shape.seasons[0], shape.horizon
+    base = max(season, 4)
+    width = min(y.shape[1], max(min(12 * base, SPAN), 2 * season))
+    x, seen, shapes, trust = y[:, -width:], mask[:, -width:], [], _changes(y, mask, shape)
+    if season > 1:
+        profiles, seasonal, statistics = _profiles(y, mask, season)
+        shapes, trust = [_tail(y, season), *profiles], trust + statistics
+        x = (x - _repeat(seasonal, width)[:, -width:]) * seen
+    shapes += [_trend(x[:, -last:], seen[:, -last:], horizon) for last in (2 * base, 5 * base)]
+    if 1 < shape.seasons[-1] < shape.lookback:
+        shapes += _echoes(y, mask, shape)
+    return Candidates(
+        torch.cat([*_levels(x, seen, base), masked_mean(y, mask)], dim=1),
+        torch.stack([_repeat(one, horizon)[:, :horizon] for one in shapes], dim=1),
+        (torch.cat(trust, dim=1) + 0.02).log() + 0.5,
+    )

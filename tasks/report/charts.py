@@ -42,7 +42,7 @@ def ticks(low: float, high: float, whole: bool = False) -> np.ndarray:
 
 def short(value: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if 10 * size <= abs(value) < 1e13:
+        if max(size, 1e4) <= abs(value) < 1e13:
             return f"{value / size:.4g}{suffix}"
     return f"{value + 0:.5g}"
 
