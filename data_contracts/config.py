@@ -132,6 +132,8 @@ def settings_of(target: str | Path) -> dict[str, Any]:
         raise NightcastError(f"{path} must hold settings as 'key: value' lines, such as 'horizon: 14'.")
     if isinstance(settings.get("out"), str):
         settings["out"] = str(path.resolve().parent / Path(settings["out"]).expanduser())
+    if isinstance(wiki := settings.get("wikimedia"), dict) and isinstance(wiki.get("pages"), str):
+        wiki["pages"] = str(path.resolve().parent / Path(wiki["pages"]).expanduser())
     return {"name": name} | Source.anchored(settings, path.resolve().parent)
 
 

@@ -32,7 +32,7 @@ def forecast(model: str, data: str, out: str) -> Path:
     """
     folder, source, target = model_folder(model), Path(data).expanduser().resolve(), Path(out).expanduser().resolve()
     check_destination(target)
-    config = Forecaster.load(folder).reading_config(data=str(source))
+    config = Forecaster.load(folder).config.changed(data=str(source))
     read = steps.ingest(config)
     steps.validate(config, read)
     return steps.step(write)(steps.forecast(config, folder, read), target)

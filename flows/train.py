@@ -48,7 +48,7 @@ def train(config: str = "tourism-monthly", settings: dict[str, Any] | None = Non
     trained = steps.train_ensemble(chosen, data, checked)
     forecast = steps.forecast(chosen, trained.ensemble, data)
     written = steps.step(report)(data, checked, trained.ensemble, forecast)
-    folder = steps.step(publish)(folder, checked, trained.ensemble, forecast, written)
+    folder = steps.step(publish)(chosen, folder, checked, trained.ensemble, forecast, written)
     create_markdown_artifact((written / "summary.md").read_text(encoding="utf-8"), "report", "The report's summary")
     tracked = steps.step(track)(chosen, data, trained, folder, return_state=True)
     if tracked.is_failed():

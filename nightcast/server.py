@@ -8,20 +8,37 @@ import gc
 import sys
 
 from filelock import FileLock
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nightcast.services import HOST
 from nightcast.tasks.environment import configure, home
 
 
+def same_origin(app: ASGIApp) -> ASGIApp:
+    """CORS only hides the answer from another site's page. This keeps its request from running at all."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope.get("headers", ()))
+        if b"origin" not in headers or headers[b"origin"] == b"http://" + headers.get(b"host", b""):
+            await app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await PlainTextResponse("Foreign origin", 403)(scope, receive, send)
+
+    return guarded
+
+
 def serve(port: int, full: bool) -> None:
     configure()
-    gc.disable()  # Collections take a quarter of the time that building the app does.
+    gc.disable()  # Building the app makes many objects and frees few.
     import uvicorn
     from prefect.server.api.server import create_app
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     app = create_app(ephemeral=not full, final=True)
-    guarded = TrustedHostMiddleware(app, allowed_hosts=[HOST, "localhost"])
+    guarded = TrustedHostMiddleware(same_origin(app), allowed_hosts=[HOST, "localhost"])
     server = uvicorn.Server(uvicorn.Config(guarded, HOST, port, log_level="warning", timeout_graceful_shutdown=3))
 
     async def run() -> None:

@@ -99,10 +99,8 @@ def _running_server() -> str | None:
 @contextmanager
 def start_prefect(port: int, full: bool) -> Iterator[Service]:
     """Start a server, and point Prefect at it. Only a `full` one has the UI and fires schedules."""
-    origins = ",".join(f"http://{host}:{port}" for host in (HOST, "localhost"))
     os.environ["PREFECT_API_URL"] = f"http://{HOST}:{port}/api"
     env = {
-        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origins,
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),

@@ -8,6 +8,7 @@ import polars as pl
 
 from nightcast.data_contracts.config import Config
 from nightcast.data_contracts.grid import DAY
+from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import quantile_name, step_table
 from nightcast.models import exceedance, metrics
 from nightcast.models.arrays import row_mean
@@ -54,9 +55,8 @@ def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goa
     return table.sort("error", nulls_last=True, maintain_order=True)
 
 
-def segments(fold: Scored) -> Iterator[tuple[str, np.ndarray]]:
-    """Ways to group the fold's windows, each with a label per window."""
-    inputs = fold.points.inputs
+def segments(inputs: Panel) -> Iterator[tuple[str, np.ndarray]]:
+    """Ways to group a panel's rows, each with a label per row."""
     if len(set(inputs.ids)) <= MAX_SEGMENTS:
         yield "series", inputs.ids
     else:
@@ -95,7 +95,7 @@ def breakdowns(combination: Combination, outcomes: Sequence[Outcome], goal: Goal
     by_segment = [
         {"by": by, "segment": str(label), "series": len(set(inputs.ids[labels == label]))}
         | {name: float(metrics.average(metric, points[labels == label])) for name, points in errors.items()}
-        for by, labels in segments(fold)
+        for by, labels in segments(inputs)
         for label in sorted(set(labels))
     ]
     bands = {

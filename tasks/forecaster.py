@@ -1,6 +1,8 @@
 """A trained ensemble with all that it needs to forecast newer data."""
 
 import json
+import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from os import PathLike
@@ -73,13 +75,9 @@ class Forecaster:
             raise NightcastError("Daily chances need data finer than a day, and a model trained with `thresholds`.")
         return self.day_table(self.featurized(self.read(data, **reading)))
 
-    def reading_config(self, **reading: Any) -> Config:
-        """The settings for newer data. `until` marked the end of the training data, so it no longer holds."""
-        return self.config.changed(**{"until": None} | reading)
-
     def read(self, data: Any = None, **reading: Any) -> Panel:
         if data is not None:
-            return checked_reading(self.reading_config(**reading), data).panel
+            return checked_reading(self.config.changed(**reading), data).panel
         if self.panel is None:
             raise NightcastError("A loaded model keeps no data: pass predict the history to forecast from.")
         return self.panel
@@ -134,8 +132,8 @@ class Forecaster:
         return table.fill_nan(None)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write JSON and NumPy arrays, no pickles. An earlier model in the folder is replaced whole."""
-        folder = Path(folder)
+        """Write JSON and NumPy arrays, no pickles. An earlier model in the folder is replaced, and other files kept."""
+        folder = Path(folder).expanduser()
         if folder.exists() and not (folder / MANIFEST).exists() and (folder.is_file() or any(folder.iterdir())):
             raise NightcastError(f"{folder} already holds other files; save the model to a new or empty folder.")
         manifest = {
@@ -152,6 +150,9 @@ class Forecaster:
             self.intervals.save(draft / "intervals.npz")
             self.leaderboard.write_parquet(draft / "leaderboard.parquet")
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=1))
+            for path in folder.glob("*"):
+                if not (draft / path.name).exists() and not re.fullmatch(r"member-\d+-\d+", path.name):
+                    (shutil.copytree if path.is_dir() else shutil.copy2)(path, draft / path.name)
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:

@@ -44,7 +44,7 @@ def copy_forecast(checked: Path, forecast: Path, folder: Path) -> None:
     shutil.copytree(forecast / "docs", folder / "data_docs" / "forecast")
 
 
-def publish(folder: Path, checked: Path, ensemble: Path, forecast: Path, report: Path) -> Path:
+def publish(config: Config, folder: Path, checked: Path, ensemble: Path, forecast: Path, report: Path) -> Path:
     """An earlier run in the folder is replaced. Other files there are left as they are."""
     forecaster = Forecaster.load(ensemble)
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,7 +55,8 @@ def publish(folder: Path, checked: Path, ensemble: Path, forecast: Path, report:
         shutil.copyfile(ensemble / "backtest.parquet", draft / "backtest.parquet")
         shutil.copyfile(report / "report.html", draft / "report.html")
         write_table(forecaster.leaderboard, draft / "leaderboard.csv")
-        (draft / "config.yaml").write_text(forecaster.config.changed(out=None).to_yaml(), encoding="utf-8")
+        resolved = config.changed(out=None, metric=forecaster.goal.metric)
+        (draft / "config.yaml").write_text(resolved.to_yaml(), encoding="utf-8")
         for entry in ENTRIES:
             if (folder / entry).is_dir() or ((folder / entry).exists() and not (draft / entry).exists()):
                 (folder / entry).rename(draft / f"earlier-{entry}")

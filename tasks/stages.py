@@ -6,6 +6,7 @@ A folder's name is a digest of all that went into it, so it stands for its conte
 import inspect
 import json
 import logging
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +15,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from nightcast.data_contracts.config import Config
+from nightcast.data_contracts.errors import ContractError
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.source import Source
 from nightcast.models import exceedance, registry
@@ -61,7 +63,11 @@ def _hold_to_contract(suite: str, profile: pl.DataFrame, config: Config, folder:
     from nightcast.tasks.validate.expectations import run_suite
 
     checks = run_suite(suite, profile, config, folder / "docs")
-    contracts.enforce(checks)
+    try:
+        contracts.enforce(checks)
+    except ContractError as error:
+        docs = cached("broken", str(error), lambda kept: shutil.copytree(folder / "docs", kept, dirs_exist_ok=True))
+        raise ContractError(f"{error}\nData Docs: {docs / 'index.html'}") from None
     profile.write_parquet(folder / "profile.parquet")
     (folder / "checks.json").write_text(json.dumps([asdict(check) for check in checks], default=str))
     logger.info("The %s contract holds: %d checks", suite, len(checks))

@@ -1,0 +1,6 @@
+from nightcast.models.networks.linear import Linear
+
+
+class Broken(Linear):
+    def forward(self, batch):
+        raise RuntimeError("<b>out of order</b>")
