@@ -1,0 +1,90 @@
+"""A config's folder under NIGHTCAST_HOME, its lock, and writes that outlast a power cut."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.tasks.cache import atomic
+from nightcast.tasks.environment import home
+
+FORMAT = 1
+LOCK_SECONDS = 3600
+
+M = TypeVar("M", bound=BaseModel)
+logger = logging.getLogger(__name__)
+
+
+def root_of(name: str) -> Path:
+    return home() / "nightly" / name
+
+
+def numbered(folder: Path, number: int) -> Path:
+    return folder / f"{number:06d}"
+
+
+def numbers_in(folder: Path) -> list[int]:
+    return sorted(int(path.name) for path in folder.glob("[0-9]*") if path.name.isdecimal())
+
+
+def flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def sealed(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder to fill. It takes the name `folder` once all of it is on the disk."""
+    with atomic(folder) as draft:
+        draft.mkdir()
+        yield draft
+        for path in (*draft.rglob("*"), draft):
+            flush(path)
+    flush(folder.parent)
+
+
+def read_record(path: Path, kind: type[M]) -> M:
+    """A JSON file that carries a format version."""
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] <= FORMAT:
+            return kind.model_validate(saved)
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise NightcastError(f"{path} is damaged ({type(error).__name__}); restore it from a backup.") from error
+    raise NightcastError(
+        f"{path} has format {saved['format']}, and this Nightcast reads up to {FORMAT}. Upgrade Nightcast."
+    )
+
+
+def is_busy(root: Path) -> bool:
+    try:
+        with FileLock(root / "lock", timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    """One night or rollback at a time. The system frees the lock of a process that dies."""
+    root.mkdir(parents=True, exist_ok=True)
+    if is_busy(root):
+        logger.info("Waiting for another run of %r to end", root.name)
+    try:
+        held = FileLock(root / "lock").acquire(timeout=LOCK_SECONDS)
+    except Timeout:
+        raise NightcastError(
+            f"Another run of {root.name!r} is still going after an hour. Let it end or stop it, then run this again."
+        ) from None
+    with held:
+        yield

@@ -1,0 +1,115 @@
+"""The record of a config's nights. It is published with the forecast, so the two never disagree."""
+
+import uuid
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.tasks.nightly.disk import FORMAT, numbers_in, read_record
+
+Training = Literal["full", "warm", "none"]
+Decision = Literal["promoted", "rejected", "failed", "held", "backfilled"]
+
+
+class Score(BaseModel):
+    """The errors of a forecast and of the two baselines, on the same points."""
+
+    points: int
+    error: float
+    naive: float
+    seasonal_naive: float
+    coverage: float | None = None  # The share of actuals between the lowest and the highest quantile.
+
+
+class Gate(BaseModel):
+    """Errors on steps that neither model has trained on."""
+
+    first: str
+    last: str
+    points: int
+    champion: float | None  # None if it could not forecast them.
+    challenger: float
+    seasonal_naive: float
+
+
+class Night(BaseModel):
+    """A night's number also names the model that it trained and the forecast that it issued."""
+
+    number: int
+    as_of: str
+    cutoff: int
+    end: int
+    version: int  # Of the store.
+    recipe: str  # A digest of the settings that shape training.
+    promise: str  # A digest of those that say what is forecast.
+    counts: dict[str, int]
+    spikes: list[str] = []
+    drift: list[str] = []
+    training: Training = "none"
+    cause: str = ""
+    seconds: float = 0.0  # Of training.
+    gate: Gate | None = None
+    decision: Decision = "held"
+    reason: str = ""
+    champion: int = 0
+    metric: str = ""
+    backtest: float | None = None
+    rolled_back: bool = False
+    live: Score | None = None  # On all the actuals that have come.
+    first_day: Score | None = None
+
+    @property
+    def has_model(self) -> bool:
+        return self.decision in ("promoted", "rejected")
+
+
+class Accuracy(BaseModel):
+    """Of the forecasts that are still being scored."""
+
+    overall: Score
+    nominal_coverage: float | None
+    by_step: dict[int, Score]
+    by_segment: dict[str, dict[str, Score]]
+
+
+class Ledger(BaseModel):
+    format: int = FORMAT
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    nights: list[Night] = []
+    champions: list[int] = []  # The present one last, after those that a rollback can restore.
+    held_until: int = 0  # The last night on which a rollback bars challengers.
+    accuracy: Accuracy | None = None
+
+    @classmethod
+    def load(cls, root: Path) -> Self:
+        if (root / "current").is_symlink():
+            return read_record(root / "current" / "ledger.json", cls)
+        if (root / "current").exists() or numbers_in(root / "forecasts")[-1:] > [1]:
+            raise NightcastError(f"{root / 'current'} must be a link to the newest folder in `releases`; restore it.")
+        return cls()
+
+    def night(self, number: int) -> Night:
+        return self.nights[number - 1]
+
+    @property
+    def regular(self) -> list[Night]:
+        """The nights that published."""
+        return [night for night in self.nights if night.decision != "backfilled"]
+
+    @property
+    def last(self) -> Night | None:
+        return next(reversed(self.regular), None)
+
+    @property
+    def challenger(self) -> Night | None:
+        return next((night for night in reversed(self.nights) if night.has_model and not night.rolled_back), None)
+
+    def newest_of(self, champion: int) -> Night:
+        """The last night on which a champion issued the forecast."""
+        return next(night for night in reversed(self.regular) if night.champion == champion)
+
+    @property
+    def published(self) -> Night:
+        return self.newest_of(self.champions[-1])

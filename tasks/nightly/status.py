@@ -1,0 +1,83 @@
+"""A config's state, as facts and in words. It reads one JSON file, so it needs no server and no lock."""
+
+from typing import Any
+
+from nightcast.data_contracts.config import Config
+from nightcast.models.metrics import LABELS
+from nightcast.tasks.nightly import trouble
+from nightcast.tasks.nightly.disk import is_busy, numbered, root_of
+from nightcast.tasks.nightly.ledger import Ledger, Night, Score
+
+SHOWN = 10
+
+
+def facts(config: Config) -> dict[str, Any]:
+    root = root_of(config.name)
+    ledger = Ledger.load(root)
+    issued = ledger.published if ledger.nights else None
+
+    def night_facts(night: Night) -> dict[str, Any]:
+        file = numbered(root / "forecasts", night.number) / "forecast.parquet"
+        internal = {"cutoff", "end", "recipe", "promise"}
+        return night.model_dump(mode="json", exclude=internal) | {"forecast": str(file) if file.exists() else None}
+
+    return {
+        "name": config.name,
+        "forecast": issued and str(root / "current" / "forecast.parquet"),
+        "report": issued and str(root / "current" / "report.html"),
+        "as_of": issued and issued.as_of,
+        "metric": issued and issued.metric,
+        "champion": issued and issued.champion,
+        "earlier_champions": ledger.champions[-2::-1],
+        "nights_held": max(ledger.held_until - len(ledger.nights), 0),
+        "running": root.exists() and is_busy(root),
+        "trouble": trouble.noted(root),
+        "accuracy": ledger.accuracy and ledger.accuracy.model_dump(mode="json"),
+        "nights": list(map(night_facts, ledger.nights)),
+    }
+
+
+def score_text(score: Score, metric: str) -> str:
+    inside = "" if score.coverage is None else f"; {score.coverage:.0%} of actuals inside the interval"
+    rivals = f"seasonal naive {score.seasonal_naive:.4g}, naive {score.naive:.4g}"
+    return f"{LABELS[metric]} {score.error:.4g} ({rivals}) on {score.points:,} points{inside}"
+
+
+def night_lines(night: Night) -> list[str]:
+    counts = {kind: f"{count:,}" for kind, count in night.counts.items()}
+    lines = [
+        "Values: {new} new, {late} late, {revised} revised, {withdrawn} withdrawn.".format(**counts),
+        "Series: {series} forecast, {new_series} new, {silent_series} silent, {dead_series} dead.".format(**counts),
+    ]
+    if night.spikes:
+        lines.append(f"Spikes in {counts['spikes']} series, led by {', '.join(repr(s[:80]) for s in night.spikes)}.")
+    lines += [f"Drift: {sentence}" for sentence in night.drift]
+    training = f"Training: {night.training}, for {night.cause}. " if night.training != "none" else ""
+    return [*lines, f"{training}{night.decision.capitalize()}. {night.reason}"]
+
+
+def text(config: Config) -> str:
+    root = root_of(config.name)
+    ledger, lines = Ledger.load(root), [f"TROUBLE   {line}" for line in trouble.noted(root)]
+    lines += ["A run is under way."] * (root.exists() and is_busy(root))
+    if not ledger.last:
+        return "\n".join(
+            [*lines, f"{config.name!r} has published nothing yet; run `nightcast nightly` with its config."]
+        )
+    issued, held = ledger.published, ledger.held_until - len(ledger.nights)
+    live = score_text(ledger.accuracy.overall, issued.metric) if ledger.accuracy else "no actuals have come yet"
+    lines += [
+        f"Forecast  {root / 'current' / 'forecast.parquet'} (as of {issued.as_of})",
+        f"Report    {root / 'current' / 'report.html'}",
+        f"Champion  the model of night {issued.champion} ({ledger.night(issued.champion).as_of})"
+        + (f", held by a rollback for {held} more night{'s' * (held > 1)}" if held > 0 else ""),
+        f"Live      {live}",
+        "",
+        f"{'night':>5}  {'as of':16}  {'training':8}  {'decision':11}  {'error':>9}  {'seasonal naive':>14}  drift",
+    ]
+    for night in ledger.nights[-SHOWN:]:
+        ours, theirs = (f"{night.live.error:.4g}", f"{night.live.seasonal_naive:.4g}") if night.live else ("", "")
+        decision = "rolled back" if night.rolled_back else night.decision
+        row = f"{night.number:5}  {night.as_of:16}  {night.training:8}  {decision:11}  {ours:>9}  {theirs:>14}"
+        lines.append(f"{row}  {'yes' * bool(night.drift)}".rstrip())
+    return "\n".join([*lines, "", f"Night {ledger.nights[-1].number}", *night_lines(ledger.nights[-1])])

@@ -1,0 +1,269 @@
+"""The versioned Parquet store. A version holds only the values that differ from the version before.
+
+Each version's folder has version.json; `series.parquet`, the extent of every series; `ids.parquet`, the series that it
+adds; `static.parquet`, if static covariates changed; and a table of (series, position, value) for each changed field.
+A series keeps its row, and its extent never shrinks, so the tables of versions 1 to N, in order, rebuild version N.
+"""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.panel import BLOCK_CELLS, Panel
+from nightcast.data_contracts.source import Source
+from nightcast.tasks.ingest.placing import check_size
+from nightcast.tasks.ingest.reading import FAULTS, Reading
+from nightcast.tasks.nightly.clock import steps_in
+from nightcast.tasks.nightly.disk import FORMAT, numbered, numbers_in, read_record, sealed
+
+TARGET = "y"
+RECENT_DAYS = 28
+CELLS = pa.schema(
+    pa.field(name, kind, nullable=False)
+    for name, kind in (("series", pa.int32()), ("position", pa.int64()), ("value", pa.float32()))
+)
+_PACKING = {"series": "DELTA_BINARY_PACKED", "position": "DELTA_BINARY_PACKED"}
+
+
+class Version(BaseModel):
+    format: int = FORMAT
+    number: int
+    id: str
+    grid: Grid
+    aligned: bool  # Whether all series run to one present.
+    present: int  # The position after the newest value.
+    fields: list[str]  # The target, then "past:NAME" and "future:NAME".
+    static_in: int | None  # The version that holds the static covariates.
+    source: dict[str, Any]
+    layout: str
+    notes: list[str]
+    values: int  # How many of the target's are stored.
+    counts: bool  # Whether all of them have been whole and not negative.
+    arrived: list[int]  # How many series have a value at each of the last steps.
+    changes: dict[str, int]  # New, late, revised and withdrawn values, and new series.
+
+    def reading(self, panel: Panel) -> Reading:
+        return Reading(panel, self.layout, self.notes, Source(**self.source), pl.DataFrame(schema=FAULTS))
+
+
+class _Unchanged(Exception):
+    """Abandons a draft."""
+
+
+def _buffers(panel: Panel) -> dict[str, np.ndarray]:
+    roles = {f"{role}:{name}": values for role in ("past", "future") for name, values in getattr(panel, role).items()}
+    return {TARGET: panel.values} | roles
+
+
+def _blank(grid: Grid, ids: np.ndarray, series: pl.DataFrame, fields: list[str]) -> Panel:
+    starts, ends, reaches = (series[name].to_numpy() for name in ("start", "end", "reach"))
+    spans = reaches - starts
+    check_size(int(spans.sum()) * len(fields))
+    buffers = {name: np.full(spans.sum(), np.nan, dtype=np.float32) for name in fields}
+    past, future = (
+        {name.removeprefix(role): values for name, values in buffers.items() if name.startswith(role)}
+        for role in ("past:", "future:")
+    )
+    return Panel(grid, ids, buffers[TARGET], spans.cumsum() - spans, starts, ends - starts, spans, {}, past, future)
+
+
+def _last_values(panel: Panel) -> np.ndarray:
+    """The position after each series' last value, or its start."""
+    ends = panel.starts.copy()
+    for rows, block in panel.blocks():
+        seen = ~np.isnan(block[:, ::-1])
+        ends[rows] = np.where(seen.any(axis=1), panel.ends[rows] - seen.argmax(axis=1), ends[rows])
+    return ends
+
+
+def _differences(
+    new: Panel, whole: Panel, rows: np.ndarray, field: str, withdraws: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """Write `new` over its `rows` of `whole`. Yield the series, positions, old and new values of what changed."""
+    source, target = _buffers(new)[field], _buffers(whole)[field]
+    sizes = new.spans if field.startswith("future:") else np.clip(whole.ends[rows] - new.starts, 0, new.lengths)
+    origins = whole.offsets[rows] + new.starts - whole.starts[rows]
+    for part in np.split(np.arange(len(new)), np.flatnonzero(np.diff(sizes.cumsum() // BLOCK_CELLS)) + 1):
+        before, steps = sizes[part].cumsum() - sizes[part], np.arange(sizes[part].sum())
+        cells = (origins[part] - before).repeat(sizes[part]) + steps
+        old, values = target[cells], source[(new.offsets[part] - before).repeat(sizes[part]) + steps]
+        changed = np.flatnonzero((old != values) & (~np.isnan(values) | (withdraws & ~np.isnan(old))))
+        if len(changed):
+            series, cells = rows[part].repeat(sizes[part])[changed], cells[changed]
+            target[cells] = values[changed]
+            yield series, cells - whole.offsets[series] + whole.starts[series], old[changed], values[changed]
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def version(self, number: int) -> Version:
+        return read_record(numbered(self.folder, number) / "version.json", Version)
+
+    def latest(self) -> Version | None:
+        numbers = numbers_in(self.folder)
+        return self.version(numbers[-1]) if numbers else None
+
+    def _table(self, number: int, name: str) -> pl.DataFrame:
+        with self._intact(path := numbered(self.folder, number) / f"{name}.parquet"):
+            return pl.DataFrame(pq.read_table(path, page_checksum_verification=True, partitioning=None))
+
+    @contextmanager
+    def _intact(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowException) as error:
+            raise NightcastError(f"{path} is damaged ({error}); restore it from a backup.") from error
+
+    def series(self, number: int) -> pl.DataFrame:
+        """Each series' id and extent, and whether it has ever had a value."""
+        ids = pl.concat(self._table(earlier, "ids") for earlier in range(1, number + 1))
+        return ids.hstack(self._table(number, "series"))
+
+    def _static(self, version: Version | None) -> dict[str, np.ndarray]:
+        table = self._table(version.static_in, "static") if version and version.static_in else pl.DataFrame()
+        return {column.name: column.to_numpy() for column in table}
+
+    def _fill(self, panel: Panel, until: int) -> None:
+        buffers, zero = _buffers(panel), panel.offsets - panel.starts
+        for number in range(1, until + 1):
+            version = self.version(number)
+            for index, field in enumerate(version.fields):
+                if field in buffers:
+                    with self._intact(path := numbered(self.folder, number) / f"cells-{index}.parquet"):
+                        file = pq.ParquetFile(path, page_checksum_verification=True)
+                        for group in range(file.num_row_groups):
+                            series, positions, values = (one.to_numpy() for one in file.read_row_group(group))
+                            buffers[field][zero[series] + positions] = values
+
+    def rebuild(self, number: int) -> Panel:
+        """All that the store held at a version."""
+        version, series = self.version(number), self.series(number)
+        panel = _blank(version.grid, series["series_id"].to_numpy(), series, version.fields)
+        self._fill(panel, number)
+        return replace(panel, static=self._static(version)).trimmed()
+
+    @contextmanager
+    def adding(self, reading: Reading, withdraws: bool = True) -> Iterator[tuple[Version, Panel]]:
+        """Yield the store as it would be with a reading laid over it. It becomes so if the block succeeds.
+
+        What the reading does not reach stays. With `withdraws`, a gap inside one of its series takes a value back.
+        """
+        last = self.latest()
+        if last and last.grid != reading.panel.grid:
+            raise NightcastError(
+                f"The store holds {last.grid.name} steps such as {last.grid.label(last.present)} "
+                f"({last.grid.timezone or 'no time zone'}), and the data's {reading.panel.grid.name} steps do not fall "
+                "on them. Mend the data, or give the config a new `name` to start afresh."
+            )
+        with suppress(_Unchanged), sealed(numbered(self.folder, last.number + 1 if last else 1)) as draft:
+            version, panel = self._write(draft, last, reading, withdraws)
+            yield version, panel.trimmed()
+            if version is last:
+                raise _Unchanged
+
+    def _extents(self, last: Version | None, new: Panel, aligned: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The series so far, and with those of `new`. `source` is a series' row in `new`."""
+        ends = _last_values(new)
+        seen = ends > new.starts
+        present = max([*([int(ends[seen].max())] if seen.any() else []), *([last.present] if last else [])])
+        starts = np.minimum(new.starts, present)
+        reaches = np.where(new.spans > 0, new.starts + new.spans, starts) if new.future else starts
+        ids = pl.Series(new.ids.tolist(), dtype=pl.String)
+        columns = {"series_id": ids, "start": starts, "end": np.minimum(ends, present), "reach": reaches, "seen": seen}
+        tonight = pl.DataFrame(columns).with_columns(source=pl.int_range(pl.len()))
+        before = self.series(last.number) if last else tonight.drop("source").clear()
+        both = pl.concat([before, tonight], how="diagonal").group_by("series_id", maintain_order=True)
+        merged = both.agg(pl.col("start").min(), pl.col("end", "reach", "seen", "source").max())
+        merged = merged.with_columns(end=pl.lit(present, pl.Int64) if aligned else pl.col("end"))
+        return before, merged.with_columns(reach=pl.max_horizontal("end", "reach"))
+
+    def _write(self, draft: Path, last: Version | None, reading: Reading, withdraws: bool) -> tuple[Version, Panel]:
+        new, number = reading.panel, last.number + 1 if last else 1
+        aligned = last.aligned if last else new.grid.unit != "integer" or new.aligned
+        before, series = self._extents(last, new, aligned)
+        rows = series["source"].arg_sort(nulls_last=True).head(len(new)).to_numpy().astype(np.int64)
+        columns = {field.partition("=")[0] for field in _buffers(new)}  # A level may be absent tonight.
+        kept = [field for field in (last.fields if last else []) if field.partition("=")[0] in columns]
+        fields = list(dict.fromkeys([*kept, *_buffers(new)]))
+        panel = _blank(new.grid, series["series_id"].to_numpy(), series, fields)
+        self._fill(panel, number - 1)
+
+        extra = len(series) - len(before)
+        known_until = np.pad(np.where(before["seen"], before["end"], -(2**62)), (0, extra), constant_values=-(2**62))
+        tally = Counter(new_series=series["seen"].sum() - before["seen"].sum())
+        for index, field in enumerate(fields):
+            with pq.ParquetWriter(
+                draft / f"cells-{index}.parquet",
+                CELLS,
+                compression="zstd",
+                use_dictionary=["value"],
+                column_encoding=_PACKING,
+                write_statistics=False,
+                write_page_checksum=True,
+            ) as writer:
+                changes = _differences(new, panel, rows, field, withdraws) if field in _buffers(new) else ()
+                for which, positions, old, values in changes:
+                    writer.write_table(pa.table([which.astype(np.int32), positions, values], schema=CELLS))
+                    tally["cells"] += len(values)
+                    if field == TARGET:
+                        fresh, late, gone = np.isnan(old), positions < known_until[which], np.isnan(values)
+                        kinds = {"new": fresh & ~late, "late": fresh & late, "revised": ~fresh & ~gone}
+                        kinds |= {"withdrawn": gone, "negative": values < 0, "fractions": np.floor(values) < values}
+                        tally.update({kind: int(np.count_nonzero(mask)) for kind, mask in kinds.items()})
+
+        earlier, static = self._static(last), {}
+        for name, column in new.static.items():
+            static[name] = np.full(len(series), None if column.dtype == object else np.nan, dtype=column.dtype)
+            if name in earlier and earlier[name].dtype == column.dtype:
+                static[name][: len(earlier[name])] = earlier[name]
+            static[name][rows] = column
+        table, same_static = _static_table(static), _static_table(static).equals(_static_table(earlier))
+        panel, series = replace(panel, static=static), series.drop("source")
+        if last and not tally["cells"] and same_static and fields == last.fields and len(series) == len(before):
+            return last, panel
+
+        tables = {"ids": series.select("series_id")[len(before) :], "series": series.drop("series_id")}
+        for name, frame in (tables | ({"static": table} if static and not same_static else {})).items():
+            pq.write_table(frame.to_arrow(), draft / f"{name}.parquet", compression="zstd", write_page_checksum=True)
+        recent = panel.blocks(steps_in(new.grid, RECENT_DAYS, RECENT_DAYS))
+        version = Version(
+            number=number,
+            id=uuid.uuid4().hex,
+            grid=new.grid,
+            aligned=aligned,
+            present=int(panel.ends.max()),
+            fields=fields,
+            static_in=(last.static_in if last and same_static else number) if static else None,
+            source=reading.source.model_dump(mode="json", exclude_unset=True, exclude={"until"}),
+            layout=reading.layout,
+            notes=reading.notes,
+            values=(last.values if last else 0) + tally["new"] + tally["late"] - tally["withdrawn"],
+            counts=(last.counts if last else True) and not tally["negative"] + tally["fractions"],
+            arrived=np.sum([(~np.isnan(block)).sum(axis=0) for _, block in recent], axis=0).tolist(),
+            changes={kind: tally[kind] for kind in ("new", "late", "revised", "withdrawn", "negative", "new_series")},
+        )
+        (draft / "version.json").write_text(version.model_dump_json())
+        return version, panel
+
+
+def _static_table(static: dict[str, np.ndarray]) -> pl.DataFrame:
+    return pl.DataFrame(
+        [
+            pl.Series(name, one.tolist(), pl.String if one.dtype == object else pl.Float32)
+            for name, one in static.items()
+        ]
+    )
