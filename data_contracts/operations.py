@@ -40,6 +40,7 @@ class Operations(BaseModel):
     retire_after: int | None = Field(None, ge=1)
 
     full_every: int = Field(14, ge=1)
+    full_on_drift: bool = True
     warm_effort: float = Field(0.2, gt=0, le=1)
     gate_steps: int | None = Field(None, ge=1)
     hold_nights: int = Field(3, ge=1)

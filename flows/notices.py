@@ -23,8 +23,8 @@ def notify(config: Config, event: str, body: str) -> list[str]:
         from prefect.blocks.core import Block
 
         try:
-            block: Any = Block.load(slug)
-            block.notify(inert(body), f"Nightcast {config.name}: {event}")
+            block: Any = Block.load(slug, _sync=True)  # type: ignore[call-arg]
+            block.notify(inert(body), f"Nightcast {config.name}: {event}", _sync=True)
         except Exception as error:  # Its text may hold the block's secret address.
             failures.append(f"The block {slug!r} did not send a notice ({type(error).__name__}); check it in Prefect.")
             logger.warning("%s", failures[-1])

@@ -1,10 +1,16 @@
 """A small growing file of simulated daily counts, and a config that runs on it."""
 
+import functools
 import hashlib
 import json
+import os
+import pkgutil
+import resource
+import signal
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -102,3 +108,32 @@ def serving(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def after(name, action):
+    """Make the function "module:name" do something more each time it returns."""
+    module, _, path = name.partition(":")
+    owner, _, attribute = path.rpartition(".")
+    holder, function = pkgutil.resolve_name(f"{module}:{owner}"), pkgutil.resolve_name(name)
+
+    @functools.wraps(function)
+    def wrapped(*arguments, **options):
+        result = function(*arguments, **options)
+        action()
+        return result
+
+    setattr(holder, attribute, wrapped)
+
+
+def faulty_night(config, as_of, kill_after=None, full_after=None, environment=()):
+    """Run a night in this process. Each fit of a network adds a letter to the file `fits`, beside the config."""
+    from nightcast.flows.nightly import nightly
+
+    os.environ.update(environment)
+    with Path(config).with_name("fits").open("ab", buffering=0) as fits:
+        after("nightcast.models.neural:Neural.fit", lambda: fits.write(b"x"))
+        if kill_after:
+            after(kill_after, lambda: os.kill(os.getpid(), signal.SIGKILL))
+        if full_after:  # From then on, the system cuts every write to a file short.
+            after(full_after, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)))
+        nightly(config, as_of)

@@ -25,7 +25,8 @@ def notices():
     sent = []
     with serving(lambda request: sent.append(json.loads(request.body)) or (200, {}, b"")) as url:
         payload = {"subject": "{{subject}}", "body": "{{body}}"}
-        CustomWebhookNotificationBlock(name="ops", url=url, json_data=payload).save("ops", overwrite=True)
+        block = CustomWebhookNotificationBlock(name="ops", url=url, json_data=payload)
+        block.save("ops", overwrite=True, _sync=True)  # The browser's event loop may be running.
         yield sent
 
 
@@ -51,7 +52,12 @@ def test_a_week_of_publishing_scoring_rolling_back_and_pruning(tmp_path, notices
     assert (site.files(), notices) == (before, [])
 
     night = site.run(102)
-    assert (night.training, night.decision, night.gate.first, night.gate.last) == ("warm", "promoted", day(95), day(101))
+    assert (night.training, night.decision, night.gate.first, night.gate.last) == (
+        "warm",
+        "promoted",
+        day(95),
+        day(101),
+    )
     said, actual = first["forecast"].to_numpy().reshape(24, 7)[:, :2], values[:, 100:102]
     low, high = (first[name].to_numpy().reshape(24, 7)[:, :2] for name in ("q10", "q90"))
     live = site.facts()["accuracy"]

@@ -53,7 +53,8 @@ def choose(config: Config, ledger: Ledger, night: Night) -> tuple[Training, str]
     if night.number - fulls[-1].number >= config.full_every:
         return "full", "the cadence"
     # Lasting drift earns another retrain once the gate has let go of the days on which it began.
-    if night.drift and not any(one.cause == DRIFT and night.number - one.number < GATE_DAYS for one in fulls):
+    answered = any(one.cause == DRIFT and night.number - one.number < GATE_DAYS for one in fulls)
+    if night.drift and config.full_on_drift and not answered:
         return "full", DRIFT
     return "warm", "an ordinary night"
 

@@ -19,6 +19,7 @@ MIN_SHARE = 0.1
 SPIKE = np.log(10)
 MIN_NIGHTS, NIGHTS = 5, 28
 ERROR_RISE = 1.5
+MIN_POINTS = 20
 SHOWN = 5
 
 
@@ -62,7 +63,7 @@ def in_errors(ledger: Ledger) -> list[str]:
     if len(earlier) >= MIN_NIGHTS:
         usual = float(np.median(earlier))
         limit = max(ERROR_RISE * usual, usual + DEVIATIONS * MAD_TO_SD * float(np.median(np.abs(earlier - usual))))
-    elif last.backtest is not None and last.first_day.points >= 30:
+    elif last.backtest is not None and last.first_day.points >= MIN_POINTS:
         usual, limit = last.backtest, 2 * last.backtest
     else:
         return []

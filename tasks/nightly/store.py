@@ -239,7 +239,7 @@ class Store:
         tables = {"ids": series.select("series_id")[len(before) :], "series": series.drop("series_id")}
         for name, frame in (tables | ({"static": table} if static and not same_static else {})).items():
             pq.write_table(frame.to_arrow(), draft / f"{name}.parquet", compression="zstd", write_page_checksum=True)
-        recent = panel.blocks(steps_in(new.grid, RECENT_DAYS, RECENT_DAYS))
+        recent = panel.blocks(min(steps_in(new.grid, RECENT_DAYS, RECENT_DAYS), int(panel.lengths.max())))
         version = Version(
             number=number,
             id=uuid.uuid4().hex,
