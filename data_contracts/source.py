@@ -51,7 +51,7 @@ class Columns(BaseModel):
     time: tuple[str, ...] = ()
     sheet: str | None = None
     encoding: str | None = None
-    separator: str | None = Field(None, pattern=r"^[\t -~]$")
+    separator: str | None = Field(default=None, pattern=r"^[\t -~]$")
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     time_format: str | None = None
@@ -124,12 +124,12 @@ class Source(Columns):
     join: tuple[Join, ...] = ()
     holidays: str | None = None
 
-    minimum: float | None = Field(None, allow_inf_nan=False)
-    maximum: float | None = Field(None, allow_inf_nan=False)
-    max_missing_share: float | None = Field(None, ge=0, le=1)
-    min_observed: int | None = Field(None, ge=0)
+    minimum: float | None = Field(default=None, allow_inf_nan=False)
+    maximum: float | None = Field(default=None, allow_inf_nan=False)
+    max_missing_share: float | None = Field(default=None, ge=0, le=1)
+    min_observed: int | None = Field(default=None, ge=0)
 
-    simulated_series: int = Field(2000, ge=1, le=1_000_000)
+    simulated_series: int = Field(default=2000, ge=1, le=1_000_000)
     inferred: Inferred | None = None
 
     @field_validator("join", mode="before")

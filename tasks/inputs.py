@@ -9,13 +9,15 @@ import numpy as np
 from nightcast.data_contracts.config import Config
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.source import DATASET
 from nightcast.tasks import ingest, validate
 
 
 def checked_reading(config: Config, data: Any = None) -> ingest.Reading:
     """Read a frame, a path or else the config's own data, and hold it to the input contract."""
     if isinstance(data, str | PathLike):
-        config, data = config.changed(data=str(Path(data).expanduser().resolve())), None
+        path = data if str(data).startswith(DATASET) else Path(data).expanduser().resolve()
+        config, data = config.changed(data=str(path)), None
     reading = ingest.read(config, data)
     validate.enforce(validate.check("input", validate.profile_input(reading), config))
     return reading
@@ -35,5 +37,6 @@ def check_future(panel: Panel, horizon: int) -> None:
             others = f" and {lacking.sum() - 1:,} more" if lacking.sum() > 1 else ""
             raise NightcastError(
                 f"The future covariate {name.partition('=')[0]!r} has no values from {first} to {last}, for the series "
-                f"{panel.ids[row]!r}{others}. Add rows for those times with the target left empty, or declare it as past."
+                f"{panel.ids[row]!r}{others}. Add rows for those times with the target left empty, "
+                "or declare it as past."
             )

@@ -107,9 +107,10 @@ def test_json(real_data):
     for path in real_data.glob("as_saved/*.json"):
         items = json.loads(path.read_bytes())
         reading = read(path)
-        assert_holds(reading, [item["views"] for item in (items["items"] if "items" in items else items)])
+        assert_holds(reading, [item["views"] for item in (items["items"] if isinstance(items, dict) else items)])
         assert span(reading)[:2] == ("monthly", "2015-07-01")
-    assert reading.panel.ids[0].endswith(("_de.wikipedia.org_all-access_user", ".org_all-access_all-agents"))
+    pages = read(real_data / "as_saved/wikimedia_api_per_article_items.json").panel.ids
+    assert "Datenschutzrecht_de.wikipedia.org_all-access_user" in pages
     for path in real_data.glob("mcomp/*"):
         entries = json.loads(gzip.decompress(path.read_bytes())).values()
         assert_holds(read(path), [value for entry in entries for value in entry["x"] + entry["xx"]])

@@ -97,6 +97,8 @@ def test_utf8_with_many_accents_is_not_taken_for_korean(tmp_path):
         ("date,v\n2024-01-01,1\n2024-01-02,2\n2024-01-03,about 3\n", "'about 3'"),
         ("date;v\n2024-01-01;1.234\n2024-01-02;2.345\n", "--decimal"),
         ("date,v\n2024-01-01,1\n2024-01-02,2\n2024-01-03,1,5\n2024-01-04,2\n2024-01-05,2\n", "more cells"),
+        ("date,v\n2024-1x-01,3\n2024-01-02,4\n2024-01-03,5\n", "'2024-1x-01'"),
+        ("time,*\n1,3\n2,4\n", "rename"),
         ("a,b\nx,1\ny,2\n", "`time`"),
         ("series_id,time,y\na,1,1\n,2,1\n", "has no 'series_id'"),
         ("series_id,time,y\na,1,\na,2,\n", "no values"),
@@ -150,6 +152,12 @@ def test_files_of_different_formats_in_one_folder(tmp_path):
     frame[::2].write_parquet(tmp_path / "even.parquet")
     frame[1::2].with_columns(pl.col("time").dt.date()).write_csv(tmp_path / "odd.csv")
     assert series(read(tmp_path)) == series(read(frame))
+
+
+def test_a_partitioned_folder(tmp_path):
+    frame = long(**{"007": [1, 2], "a b": [3, 4]})
+    frame.to_pandas().to_parquet(tmp_path / "parts", partition_cols=["series_id"])
+    assert series(read(tmp_path / "parts")) == series(read(frame))
 
 
 def test_a_pandas_index_gives_the_time():

@@ -71,6 +71,13 @@ def test_a_time_in_several_columns(columns):
         assert span(read(frame, **settings)) == ("hourly", "2024-01-31 23:00", "2024-02-01 01:00")
 
 
+def test_a_year_with_its_week_or_its_month():
+    weeks = pl.DataFrame({"Year": [2020, 2020, 2021], "Week": [52, 53, 1], "cases": [1, 2, 3]})
+    assert span(read(weeks)) == ("weekly", "2020-12-21", "2021-01-11")
+    months = pl.DataFrame({"Year": [2020, 2021], "Month": ["December", "January"], "cases": [1, 2]})
+    assert span(read(months)) == ("monthly", "2020-12-01", "2021-02-01")
+
+
 def test_the_last_row_settles_the_order_of_day_and_month():
     times = [f"{day:02}/03/2024" for day in range(1, 14)]
     assert span(read(of(times)))[1] == "2024-03-01"

@@ -1,4 +1,4 @@
-# Hourly PM2.5 at twelve sites in Beijing, 2013 to 2017 (Zhang et al., 2017; UCI, CC BY 4.0).
+# Hourly PM2.5 at twelve sites in Beijing, 2013 to 2017 (UCI, CC BY 4.0).
 data: dataset:beijing/multisite
 id: station
 time: [year, month, day, hour]

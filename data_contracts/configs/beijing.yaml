@@ -1,4 +1,4 @@
-# The twelve Beijing sites of `air-quality`, with three pollutants forecast at once (Zhang et al., 2017; UCI, CC BY 4.0).
+# The twelve Beijing sites of `air-quality`, with three pollutants forecast at once (UCI, CC BY 4.0).
 data: dataset:beijing/multisite
 id: station
 time: [year, month, day, hour]

@@ -21,7 +21,8 @@ def read_across(found: Gathering, tables: Sequence[Table], headers: Sequence[lis
     stamps = found.stamps(text.alias("year" if years else "time").to_frame(), tables[0])
     if not stamps.known.all():
         raise NightcastError(
-            f"The header {cells.filter(~stamps.known)[0]!r} of {tables[0].name} is not a time. Correct it, or set `time_format`."
+            f"The header {cells.filter(~stamps.known)[0]!r} of {tables[0].name} is not a time. "
+            "Correct it, or set `time_format`."
         )
     code = {name: index for index, name in enumerate(cells)}
     blocks, buffer = [], bytearray()  # A bytearray grows in place, so the values are never held twice.
@@ -72,7 +73,7 @@ def read_across(found: Gathering, tables: Sequence[Table], headers: Sequence[lis
     matrix = values.reshape(len(series), -1)
     matrix[:, : wanted[0]] = matrix[:, wanted[-1] + 1 :] = np.nan
     starts = np.arange(len(series)) * len(time)
-    found.sentinels.clear(values, starts)
+    found.sentinels.clear(values[None], starts)
     found.notes += found.sentinels.notes()
     offsets, spans = np.zeros((2, len(found.names)), dtype=np.int64)
     offsets[key[series]], spans[key[series]] = starts + wanted[0], len(wanted) * ~nameless[series]

@@ -58,6 +58,8 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
     columns, where = columns_of(tables), tables[0].name
     if tables[0].head.is_empty():
         raise NightcastError(f"{where} has no rows of data.")
+    for name in (name for name in columns if name == "*" or name[:1] + name[-1:] == "^$"):
+        raise NightcastError(f"Polars would take the column name {name!r} in {where} for a pattern; rename the column.")
     static, dynamic = found_in(tables, source.static), found_in(tables, (*source.past, *source.future))
     headers = [time_headers(table) for table in tables]
     numbers, categories = split_kinds(tables, dynamic, source)
@@ -126,7 +128,7 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
 def pinned(source: Source, inferred: Inferred) -> Source:
     """The settings for newer data, which `until` must not cut."""
     settings = {name: getattr(source, name) for name in source.model_fields_set & Source.model_fields.keys()}
-    return Source.model_construct(**settings | {"inferred": inferred, "until": None})
+    return Source.model_construct(None, **settings | {"inferred": inferred, "until": None})
 
 
 def _panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tuple[Panel, pl.DataFrame]:

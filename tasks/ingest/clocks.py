@@ -37,7 +37,7 @@ def _instants(wall: np.ndarray, zone: str, lag: int) -> tuple[np.ndarray, np.nda
     """The earlier and later instant of each wall time, and whether it exists. Labels of an hour's end have a `lag`."""
     times = _times(wall - lag)
     early, late = (
-        times.dt.replace_time_zone(zone, ambiguous=side, non_existent="null").to_physical() + lag  # type: ignore[arg-type]
+        times.dt.replace_time_zone(zone, ambiguous=side, non_existent="null").to_physical() + lag
         for side in ("earliest", "latest")
     )
     return early.fill_null(0).to_numpy(), late.fill_null(0).to_numpy(), early.is_not_null().to_numpy()
@@ -62,7 +62,7 @@ def _zone_of_offsets(wall: np.ndarray, instant: np.ndarray, hint: str | None) ->
 
 
 def _repeats(passes: Passes, stamps: Stamps, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of the rows at `wanted` times, those that show a time again: their row numbers, times, and whether they differ."""
+    """The rows that show a `wanted` time again: their numbers, their times, and whether their values differ."""
     parts, numbers, done, direction = [], [], 0, 0
     for rows in passes():
         keep = np.flatnonzero(wanted[rows.time])
@@ -92,7 +92,7 @@ def _weekend_nights(wall: np.ndarray) -> np.ndarray:
 
 
 def _guess(wall: np.ndarray, repeated: np.ndarray, differs: np.ndarray, step: int) -> tuple[str, int] | None:
-    """The rule under which the repeated times are whole hours that the clock showed twice, and no time is impossible."""
+    """The zone and lag under which the clock showed the repeated times twice, and skipped none of the others."""
     telling = distinct(repeated[differs] if differs.any() else repeated)
     for lag in (0, step) if len(telling) else ():
         for zone in RULES:

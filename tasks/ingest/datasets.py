@@ -81,7 +81,7 @@ DATASETS = {
 
 
 def locate(name: str) -> Path:
-    """The file, folder or pattern of a named data set. Any path under NIGHTCAST_DATA is a name too, with or without its suffixes."""
+    """A data set's file, folder or pattern. Any path under NIGHTCAST_DATA is a name too, even less its suffixes."""
     root = data_root()
     if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or not name.strip("./"):
         raise NightcastError(f"{name!r} is not the name of a data set. {suggest(name, DATASETS)}")

@@ -89,7 +89,8 @@ def _refuse_unplaced(
                 else "is empty in a row that has values"
             )
             raise NightcastError(
-                f"The time column {listed(cells.columns)} of {where} {problem}. Correct it, or set `time` or `time_format`."
+                f"The time column {listed(cells.columns)} of {where} {problem}. "
+                "Correct it, or set `time` or `time_format`."
             )
     if not stamps.known.any():
         raise NightcastError(f"{where} has no rows of data.")

@@ -84,7 +84,7 @@ def files_in(path: Path) -> Iterator[File]:
     if (unpack := _PACKED.get(path.suffix.lower())) is not None:
         yield File(path.name, partial(unpack, path))
     elif path.suffix.lower() != ".zip":
-        yield File(path.name, partial(path.open, "rb"))
+        yield File(path.name, lambda: path.open("rb"))
     else:
         with zipfile.ZipFile(path) as archive:
             names = _tables_among([name for name in archive.namelist() if not name.lower().endswith(("/", ".zip"))])

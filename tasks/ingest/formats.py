@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -50,11 +51,24 @@ def _guarded(table: Table) -> Table:
     return replace(table, batches=batches)
 
 
+def _partitioned(table: Table, path: Path) -> Table:
+    """Folders such as store=7, which data warehouses write, stand for columns."""
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
+    constants = {name: pl.lit(unquote(value)).alias(name) for name, value in pairs if name not in table.columns}
+
+    def batches(columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
+        stored = ([name for name in names if name not in constants] for names in (columns, numbers))
+        return (batch.with_columns(**constants)[[*columns, *numbers]] for batch in table.batches(*stored))
+
+    return replace(table, head=table.head.with_columns(**constants), batches=batches) if constants else table
+
+
 def open_tables(paths: Sequence[Path], options: Columns) -> list[Table]:
     tables = []
     for path in paths:
         with _reading(path.name):
-            tables += [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]
+            opened = [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]
+        tables += [_partitioned(table, path) for table in opened] if len(paths) > 1 else opened
     return tables
 
 

@@ -193,7 +193,8 @@ def _choose(stamps: Stamps, used: np.ndarray, source: Source) -> tuple[Grid, Gri
             )
         if own is None:
             raise NightcastError(
-                f"The times are not evenly spaced. Name a step and how to combine its values, {AGGREGATE.format('hourly')}."
+                "The times are not evenly spaced. "
+                f"Name a step and how to combine its values, {AGGREGATE.format('hourly')}."
             )
         return own, own
     named = replace(named_grid(source.frequency), timezone=stamps.zone)

@@ -114,6 +114,8 @@ class Gathering:
         self, stamps: Stamps, passes: Passes, timeline: Timeline, names: Sequence[str], targets: int, ahead: np.ndarray
     ) -> Placed:
         repeats = Repeats(self.source, timeline, self.sentinels, targets, len(names) - len(self.levels))
-        placed = place(passes, stamps, timeline, [name or names[0] for name in self.names], names, repeats, ahead)
+        placed = place(
+            passes, stamps, timeline, [name or names[0] for name in self.names], names, repeats, ahead, self.notes
+        )
         self.notes += repeats.notes() + self.sentinels.notes()
         return placed

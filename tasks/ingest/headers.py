@@ -69,7 +69,14 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
         fits = width < 2 * len(row) < 4 * width and (_filled(row) > 1 or not row[0])
         return fits and any(kind in ("text", "date") and wanted not in (kind, "") for kind, wanted in pairs)
 
+    def has_values(index: int) -> bool:
+        return ("number", "number") in zip(kinds[index], usual, strict=False)
+
     last = next((index for index in reversed(range(first)) if names_columns(index)), None)
+    if last is not None and has_values(last):  # It may be a record with a mistyped cell, which must not pass unseen.
+        start = next((index for index in reversed(range(last)) if not has_values(index)), None)
+        if start is not None and names_columns(start) and _filled(rows[start]) >= _filled(rows[last]):
+            last = start
     if "date" not in usual:
         wide = [index for index in valued if index <= first and len(rows[index]) >= width - 1]
         dated = [index for index in wide if kinds[index].count("date") >= max(2, len(usual) / 2)]

@@ -67,7 +67,8 @@ def _their_keys(ours: Covariates, shared: dict[str, str], theirs: Sequence[str],
     absent = [ours.main.names[key] for key in np.flatnonzero((keys < 0) & (ours.placed.spans > 0))]
     if (keys < 0).all() and not ours.source.inferred:
         raise NightcastError(
-            f"{where} names none of the series: it has {listed(theirs, 3)}, and the data {listed(absent, 3)}. Set the join's `id`."
+            f"{where} names none of the series: it has {listed(theirs, 3)}, and the data {listed(absent, 3)}. "
+            "Set the join's `id`."
         )
     ours.main.notes += [f"{where} has nothing for {counted(len(absent), 'series')}: {listed(absent, 3)}."] * bool(
         absent
@@ -100,7 +101,7 @@ def _join_dynamic(ours: Covariates, tables: Sequence[Table], join: Join, found: 
     )
 
     def read(**more: str) -> tuple[Gathering, Placed]:
-        gathering = Gathering(Source(**settings, **more), [], list(shared.values()))
+        gathering = Gathering(Source.model_validate(settings | more), [], list(shared.values()))
         return gathering, read_down(gathering, tables, time, numbers, categories, 0)
 
     other, placed = read()
@@ -121,7 +122,7 @@ def _join_dynamic(ours: Covariates, tables: Sequence[Table], join: Join, found: 
 
 
 def _aligned(ours: Covariates, other: Placed, column: int, keys: np.ndarray, known_ahead: bool) -> np.ndarray:
-    """A joined column at our cells. A past value for a longer step, such as a day's mean, shows once that step is over."""
+    """A joined column at our cells. A past value for a longer step, such as a day's mean, shows once it is over."""
     grid, theirs = ours.placed.grid, other.grid
     positions = np.arange(ours.placed.starts.min(), (ours.placed.starts + ours.placed.spans).max())
     same_clock = theirs.unit == "second" and (theirs.timezone is None) == (grid.timezone is None)

@@ -23,7 +23,7 @@ def labels_of(frame: pl.DataFrame, from_text: bool) -> pl.DataFrame:
 
 
 def joined_ids(labels: pl.DataFrame) -> pl.Series:
-    """One name per row of labels: its parts with slashes between. A part that holds a slash is quoted only if it must be."""
+    """A name per row: its labels with slashes between. One that holds a slash is quoted if two names would clash."""
     labels = labels.fill_null("")
     ids = labels.select(pl.concat_str(pl.all(), separator="/")).to_series()
     if labels.width > 1 and ids.n_unique() < labels.n_unique():

@@ -33,8 +33,8 @@ def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:
     cell = pl.first()
     grouped = cell.str.contains(_GROUPED % (group, group, point))
     digits = pl.when(grouped).then(cell.str.replace_all(group, "")).when(~cell.str.contains(group)).then(cell)
-    digits = digits.str.replace(point, ".").str.to_lowercase().replace({"true": "1", "false": "0"})
-    return bare.to_frame().select(digits.cast(pl.Float32, strict=False)).to_series()
+    number = digits.str.replace(point, ".").str.to_lowercase().replace({"true": "1", "false": "0"})
+    return bare.to_frame().select(number.cast(pl.Float32, strict=False)).to_series()
 
 
 def _stacked(columns: Sequence[pl.Series]) -> pl.Series:

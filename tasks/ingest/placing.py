@@ -62,7 +62,8 @@ def _scatter(
     if total * columns > SPARSE_CELLS and total > MAX_SPARSENESS * count:
         longest = int(spans.argmax())
         raise NightcastError(
-            f"{count:,} rows would be spread over {total:,} {grid.name} steps, past the limit of {MAX_SPARSENESS} steps "
+            f"{count:,} rows would be spread over {total:,} {grid.name} steps, "
+            f"past the limit of {MAX_SPARSENESS} steps "
             f"a row: {ids[longest]!r} runs from {grid.label(first[longest])} to {grid.label(last[longest])}. Correct a "
             f"mistyped time, set `since` or `until`, or choose longer steps, {AGGREGATE.format('daily')}."
         )
@@ -108,6 +109,7 @@ def place(
     names: Sequence[str],
     repeats: Repeats,
     ahead: np.ndarray,
+    notes: list[str],
 ) -> Placed:
     """Place rows of the columns `names`. Those marked `ahead` are known in the future, so `until` does not cut them."""
     source, grid = repeats.source, timeline.grid
@@ -127,9 +129,12 @@ def place(
     placed, filled, count = _scatter(located, grid, ids, len(names), copies)
     if not source.frequency:
         _refuse_mixed_calendars(placed, filled)
+    if 0 < (share := np.count_nonzero(filled) / max(len(filled), 1)) < 0.25 and not source.frequency:
+        notes.append(
+            f"Only {share:.0%} of the {grid.name} steps have a row; `frequency` and `aggregate` lengthen them."
+        )
     if np.count_nonzero(filled) == count and not source.aggregate:
-        for column in placed.values[: repeats.numbers]:
-            repeats.sentinels.clear(column, placed.offsets[placed.spans > 0])
+        repeats.sentinels.clear(placed.values[: repeats.numbers], placed.offsets[placed.spans > 0])
     else:
         del placed, filled
         with Spool() as spool:

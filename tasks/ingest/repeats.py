@@ -53,9 +53,7 @@ class Repeats:
 
     def _settle(self, rows: Rows) -> Rows:
         series, values, position = rows.series, np.ascontiguousarray(rows.values), self.timeline.position[rows.time]
-        series_starts = run_starts(series)
-        for column in values[: self.numbers]:
-            self.sentinels.clear(column, series_starts)
+        self.sentinels.clear(values[: self.numbers], run_starts(series))
         starts = run_starts(series, self.timeline.moment[rows.time] if self.source.aggregate else position)
         self.extra += len(series) - len(starts)
         series, position, time = series[starts], position[starts], rows.time[starts]
@@ -75,7 +73,7 @@ class Repeats:
         return Rows(series[starts], position[starts], combined)
 
     def _beside_a_hole(self, series: np.ndarray, time: np.ndarray) -> np.ndarray:
-        """The rows next to an absent one of the same step. A series with many absent rows records events, so has none."""
+        """The rows next to an absent one of their step, except in a series so sparse that it must record events."""
         if (parts := self.timeline.parts) is None or self.source.duplicates == "sum":
             return np.zeros(len(series), dtype=bool)
         fine, starts = parts.position[time], run_starts(series)

@@ -30,6 +30,8 @@ TIMES = (
     "일자",
     "period",
     "week",
+    "ts",
+    "epoch",
     "step",
     "t",
 )
@@ -86,13 +88,16 @@ def find_time(head: pl.DataFrame, by_name: bool = True) -> list[str]:
     names = head.columns[:200] + head.columns[200:][-5:]
     parts = {part_of(name): name for name in reversed(names)}
     named = [name for word in TIMES for name in names if without_unit(name) == word]
-    date = next((name for name in [*named, *names] if _holds_dates(head[name]) and not is_clock_text(head[name])), None)
+    dated = (name for name in [*named, *names] if plain(name) not in map(plain, IDS) and _holds_dates(head[name]))
+    date = next((name for name in dated if not is_clock_text(head[name])), None)
     if date is None:
         whole = [parts[part] for part in PARTS if part in parts and (part != "quarter" or "month" not in parts)]
         if "year" in parts:
             return whole if "day" in parts else [name for name in whole if part_of(name) not in ("hour", "minute")]
         return (named + [name for part, name in parts.items() if part])[:1] if by_name else []
     column = head[date].head(500)
+    if 2 < column.count() == column.drop_nulls().n_unique():
+        return [date]
     text = column.cast(pl.String).str.strip_chars()
     if (
         text.str.contains(r"[ T:_]\d\d?[:.]\d\d|\d{10}|:\d\d$").any()

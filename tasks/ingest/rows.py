@@ -9,7 +9,7 @@ import polars as pl
 
 from nightcast.tasks.ingest.table import BATCH_CELLS
 
-IN_MEMORY_BYTES = 1 << 27
+IN_MEMORY_BYTES = 1 << 26
 _CODE = "\0code"
 
 
@@ -91,7 +91,8 @@ class Codes:
             and column.to_physical().dtype.is_integer()
             and not column.has_nulls()
         ):
-            local = column.to_physical().rechunk().to_arrow().dictionary_encode().indices.to_numpy()
+            indices = column.to_physical().rechunk().to_arrow().dictionary_encode().indices
+            local: np.ndarray = np.from_dlpack(indices)  # Arrow's own to_numpy would import pandas.
             row = np.empty(local.max() + 1, dtype=np.int32)
             row[local] = np.arange(len(local), dtype=np.int32)
             if not self.distinct.width:

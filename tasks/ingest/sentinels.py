@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-CERTAIN = np.float32([-999999, -99999, -32768, -9999.99, -9999.9, -9999, -999.99, -999.9, -999])
-LOW = np.float32([*CERTAIN, -200, -99.99, -99.9, -99, -1])
-HIGH = np.float32([999.9, 9999, 9999.9, 99999, 999999])
+CERTAIN = np.array([-999999, -99999, -32768, -9999.99, -9999.9, -9999, -999.99, -999.9, -999], np.float32)
+LOW = np.array([*CERTAIN, -200, -99.99, -99.9, -99, -1], np.float32)
+HIGH = np.array([999.9, 9999, 9999.9, 99999, 999999], np.float32)
 APART = 3  # A code lies at least this many times as far from zero as any real value on its side.
 
 
@@ -16,11 +16,11 @@ def _is_code(code: np.float32, series: np.ndarray, known: bool) -> bool:
     if not len(rest):
         return known or code in CERTAIN
     if code > 0:
-        return (known or count > 1) and code > APART * rest[~np.isin(rest, HIGH)].max(initial=0)
+        return bool((known or count > 1) and code > APART * rest[~np.isin(rest, HIGH)].max(initial=0))
     lowest = rest[~np.isin(rest, LOW[:-1])].min(initial=0)
     if code == -1:  # A real -1 is the thin tail of whole numbers that run down through 1 and 0.
         apart = np.mean(rest % 1 != 0) > 0.5 or (np.median(rest) >= 5 and count > 2 * np.count_nonzero(rest <= 1))
-        return lowest >= 0 and (known or (count >= 3 and bool(apart)))
+        return bool(lowest >= 0 and (known or (count >= 3 and apart)))
     if code == -200 and not known and not (rest % 50).any():  # Amounts that come in round numbers.
         return False
     if code in CERTAIN and count >= 3 and count > 3 * np.count_nonzero(rest < 0.7 * code) and lowest > 0.9 * code:
@@ -32,13 +32,14 @@ class Sentinels:
     """Clears codes from buffers, and counts them."""
 
     def __init__(self, enabled: bool, known: Sequence[float]) -> None:
-        self.enabled, self.known = enabled, set(np.float32(known).tolist())
+        self.enabled, self.known = enabled, set(np.array(known, np.float32).tolist())
         self.counts: Counter[float] = Counter()
 
-    def clear(self, values: np.ndarray, starts: np.ndarray) -> None:
-        """Set codes to NaN in place. Series lie end to end in `values`, from `starts`."""
-        if not self.enabled or not len(values):
+    def clear(self, columns: np.ndarray, starts: np.ndarray) -> None:
+        """Set codes to NaN in place. In each of the contiguous `columns`, series lie end to end from `starts`."""
+        if not self.enabled or not columns.size:
             return
+        values, starts = columns.reshape(-1), (np.arange(len(columns))[:, None] * columns.shape[1] + starts).ravel()
         stops = np.append(starts[1:], len(values))
         for extreme, codes in ((np.fmin, LOW), (np.fmax, HIGH)):
             suspects = np.flatnonzero(np.isin(extreme.reduceat(values, starts), codes))

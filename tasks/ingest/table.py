@@ -11,7 +11,7 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, suggest
 
-BATCH_CELLS = 4_000_000
+BATCH_CELLS = 2_000_000
 HEAD_CELLS = 100_000
 
 Batches = Callable[[Sequence[str], Sequence[str]], Iterator[pl.DataFrame]]
@@ -70,7 +70,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     for name, dtype in frame.dtypes.items():
         if str(dtype).startswith("period"):
             frame[name] = frame[name].dt.to_timestamp()
-        elif str(dtype) == "object":
+        elif str(dtype) == "object" or re.search(r"UTC[+-]\d\d:[1-5]", str(dtype)):  # Polars has no such zones.
             frame[name] = frame[name].astype("string")
     return pl.from_pandas(frame)
 
@@ -113,6 +113,6 @@ def as_text(column: pl.Series) -> pl.Series:
     """Labels as text. A whole number reads the same whether it was stored as an integer or as a float."""
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise NightcastError(f"The column {column.name!r} holds {column.dtype} values; give it one value per cell.")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+        raise NightcastError(f"The column {column.name!r} holds {column.dtype} values; give it numbers, text or dates.")
     return column if column.dtype == pl.String else column.cast(pl.String)

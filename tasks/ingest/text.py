@@ -77,7 +77,8 @@ def _separator(lines: Sequence[str]) -> str:
 def text_table(file: File, options: Columns) -> Table:
     encoding = encoding_of(file, options.encoding)
     with open_text(file, encoding) as stream:
-        lines, size = [], 0
+        lines: list[str] = []
+        size = 0
         while len(lines) < HEAD_ROWS and (size < HEAD or len(lines) < 12) and (line := _line(stream, file.name)):
             lines.append(line)
             size += len(line)

@@ -28,10 +28,15 @@ _REWRITES = (
     *((rf"^(\d{{4}})[-/ ]?(?i:q){quarter + 1}$", f"$1-{3 * quarter + 1}-01") for quarter in range(4)),
     (r"^(\d{4})(?: \[YR\d{4}\]|년)$", "$1-01-01"),
 )
-LOOKS_LIKE_DATE = (
-    rf"^(?:\d{{1,4}}[-/년年]\s*\d\d?[-/월月]\s*\d|\d{{1,4}}\.\s*\d\d?\.\s*\d|\d{{4}}\s*(?:[-/M년年]\s*\d\d?[월月]?|[-/ ]?[Qq][1-4]|-?W\d\d| \[YR\d{{4}}\]|년)$"
-    rf"|\d\d?[-/]\d{{4}}$|[Qq][1-4][-/ ]?\d{{4}}$|\d{{8}}[T _]\d|{_WORDED}$)"
+_DATE_SHAPES = (
+    r"\d{1,4}[-/년年]\s*\d\d?[-/월月]\s*\d",
+    r"\d{1,4}\.\s*\d\d?\.\s*\d",
+    r"\d{4}\s*(?:[-/M년年]\s*\d\d?[월月]?|[-/ ]?[Qq][1-4]|-?W\d\d| \[YR\d{4}\]|년)$",
+    r"(?:\d\d?[-/]|[Qq][1-4][-/ ]?)\d{4}$",
+    r"\d{8}[T _]\d",
+    _WORDED + "$",
 )
+LOOKS_LIKE_DATE = f"^(?:{'|'.join(_DATE_SHAPES)})"
 
 
 def by_pattern(text: pl.Series, pattern: str) -> Stamps:
@@ -128,8 +133,8 @@ def _refuse_year_first(text: pl.Series, dates: pl.Series, orders: dict[bool, pl.
         and _unevenness(dates) <= min(rivals, default=10**9)
     ):
         raise NightcastError(
-            f"The date {text.drop_nulls()[0]!r} may begin with its year. Set `time_format`, as in --time-format %y-%m-%d, "
-            "or else --day-first or --no-day-first."
+            f"The date {text.drop_nulls()[0]!r} may begin with its year. Set `time_format`, "
+            "as in --time-format %y-%m-%d, or else --day-first or --no-day-first."
         )
 
 

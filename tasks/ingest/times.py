@@ -16,6 +16,7 @@ PARTS = {
     "year": ("year", "yr", "yyyy", "년", "연도", "년도"),
     "quarter": ("quarter", "qtr", "분기"),
     "month": ("month", "mon", "mo", "mm", "월"),
+    "week": ("week", "wk", "주"),
     "day": ("day", "dd", "일"),
     "hour": ("hour", "hr", "hh", "시"),
     "minute": ("minute", "min", "분"),
@@ -97,6 +98,9 @@ def _from_parts(parts: dict[str, pl.Series]) -> Stamps:
         text = text.str.slice(0, 3).replace(MONTHS, [str(n + 1) for n in range(12)]) if part == "month" else text
         return text.str.strip_prefix("q").str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
+    if "week" in parts and "day" not in parts:
+        weeks = number("year", 0).cast(pl.String) + "-" + number("week", 1).cast(pl.String) + "-1"
+        return stamps_of(weeks.str.to_date("%G-%V-%u", strict=False))
     month = number("month", 1) if "month" in parts else number("quarter", 1) * 3 - 2
     clock = number("minute", 0) * 60 * SECOND + (_clock(parts["hour"]) if "hour" in parts else 0)
     return stamps_of(dates_of(number("year", 0), month, number("day", 1)) + clock.cast(pl.Duration("us")))

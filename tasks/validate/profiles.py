@@ -1,6 +1,7 @@
 """A row of facts per series. Contracts judge these, so that no check has to hold all the cells at once."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -50,8 +51,8 @@ def profile_input(reading: Reading) -> pl.DataFrame:
                 [pl.Series(kind, np.zeros_like(observed)), pl.Series(example, dtype=pl.String).clear(len(panel))]
             )
             continue
-        faults = reading.faults.filter(kind=kind).group_by("series_id")
-        faults = faults.agg(pl.col("count").sum().alias(kind), pl.col("example").first().alias(example))
+        by_series = reading.faults.filter(kind=kind).group_by("series_id")
+        faults = by_series.agg(pl.col("count").sum().alias(kind), pl.col("example").first().alias(example))
         profile = profile.join(faults, on="series_id", how="left", maintain_order="left").with_columns(
             pl.col(kind).fill_null(0)
         )
@@ -86,7 +87,7 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, horizon: int, quantiles:
     follows[starts] = positions[starts] >= np.append(panel.ends, 0)[rows[starts]]
     columns = [table[name].to_numpy() for name in ("forecast", *map(quantile_name, sorted(quantiles)))]
     chances = [table[name].to_numpy() for name in table.columns if name.startswith("p_above_")]
-    crossed = [low > high for low, high in zip(columns[1:], columns[2:], strict=False)]
+    crossed = [low > high for low, high in pairwise(columns[1:])]
     none = np.zeros(table.height, dtype=bool)
     negative = per_series(np.any([column < 0 for column in columns], axis=0))
     suspects = np.flatnonzero(negative)
