@@ -13,10 +13,12 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Fitted
-from nightcast.models.metrics import point_errors
+from nightcast.models.metrics import point_errors, score
 
 ROUNDS = 100
 MAX_POINTS = 100_000
+CLOSE = 0.04  # A model whose error is this share above the best gets 1/e of its weight.
+MIN_WEIGHT = 0.02
 
 
 def select(forecasts: Mapping[str, np.ndarray], truth: np.ndarray, scale: np.ndarray, metric: str) -> dict[str, float]:
@@ -39,6 +41,22 @@ def select(forecasts: Mapping[str, np.ndarray], truth: np.ndarray, scale: np.nda
         errors.append(trial.min())
     best = int(np.argmax(np.array(errors) <= min(errors) * (1 + 1e-9))) + 1
     return {names[index]: count / best for index, count in Counter(picks[:best]).most_common()}
+
+
+def weigh(forecasts: Mapping[str, np.ndarray], truth: np.ndarray, scale: np.ndarray, metric: str) -> dict[str, float]:
+    """Half of the weight goes by greedy selection, and half to the models whose errors are close to the best.
+
+    Series share their shocks, so a few folds hold less evidence than their points suggest, and selection alone
+    trusts them too far.
+    """
+    greedy = select(forecasts, truth, scale, metric)
+    errors = np.nan_to_num([score(metric, forecast, truth, scale) for forecast in forecasts.values()])
+    if errors.min() == 0:
+        return greedy
+    closeness = np.exp((1 - errors / errors.min()) / CLOSE)
+    weights = (np.array([greedy.get(name, 0) for name in forecasts]) + closeness / closeness.sum()) / 2
+    weights[weights < min(MIN_WEIGHT, weights.max())] = 0
+    return {name: float(weight / weights.sum()) for name, weight in zip(forecasts, weights, strict=True) if weight}
 
 
 def blend(forecasts: Mapping[str, np.ndarray], weights: Mapping[str, float]) -> np.ndarray:

@@ -122,7 +122,7 @@ def _by_step(ratio: np.ndarray) -> np.ndarray:
         if len(ratio) < 30:  # Too few windows to tell a skew or a bias from chance.
             values = np.concatenate([values, -values])
         table[group == index] = np.quantile(values, LEVELS, method="weibull")
-    return table
+    return 0.75 * table - 0.25 * table[:, ::-1]  # Only half of a backtest's bias and skew comes back.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.backtest import Fold, Points
 from nightcast.models.base import Goal
-from nightcast.models.ensemble import Ensemble, blend, select
+from nightcast.models.ensemble import Ensemble, blend, weigh
 from nightcast.models.intervals import Distribution, Intervals, swings
 from nightcast.models.traits import Traits, mase_scale
 from nightcast.tasks.plan import Plan
@@ -51,7 +51,7 @@ class Combination:
 def calibrate(folds: Sequence[Scored], names: Sequence[str], metric: str) -> tuple[dict[str, float], Intervals]:
     forecasts = {name: np.concatenate([fold.forecasts[name] for fold in folds]) for name in names}
     truth = np.concatenate([fold.points.truth for fold in folds])
-    weights = select(forecasts, truth, np.concatenate([fold.scale for fold in folds]), metric)
+    weights = weigh(forecasts, truth, np.concatenate([fold.scale for fold in folds]), metric)
     traits = Traits(*(np.concatenate([getattr(fold.traits, f.name) for fold in folds]) for f in fields(Traits)))
     return weights, Intervals.fit(blend(forecasts, weights), truth, np.concatenate([f.swing for f in folds]), traits)
 

@@ -19,7 +19,7 @@ def preset_models(preset: Preset, series: int, cells: int, time_limit: float | N
 
     def network(name: str, steps: int, seeds: int = 1, **options: object) -> ModelSpec:
         scaled = round(steps * min(max((cells / 2e6) ** 0.25, 1), 3))
-        budget = max(min(scaled, round(steps * (cells / 100_000) ** 0.5)), MIN_STEPS)
+        budget = max(min(scaled, round(steps * (cells / 30_000) ** 0.5)), MIN_STEPS)
         return ModelSpec(name=name, seeds=seeds, options={"steps": budget, **options})
 
     cheap = [ModelSpec(name=name) for name in (*BASELINES, "median-of-medians", "nlinear-exact")]

@@ -8,7 +8,7 @@ import pytest
 from samples import long_frame, weekly_counts
 
 import nightcast
-from nightcast.models.ensemble import select
+from nightcast.models.ensemble import select, weigh
 from nightcast.models.exceedance import verify
 
 
@@ -16,6 +16,12 @@ def test_selection_finds_the_mixture_that_cancels_two_biases():
     truth = np.random.default_rng(0).uniform(10, 20, (50, 4))
     forecasts = {"high": truth + 1, "low": truth - 3, "wild": truth * truth}
     assert select(forecasts, truth, np.ones(50), "mae") == {"high": 0.75, "low": 0.25}
+
+
+def test_a_close_second_keeps_some_weight_and_a_poor_model_none():
+    truth = np.full((50, 4), 10.0)
+    weights = weigh({"best": truth + 1, "close": truth + 1.04, "poor": truth + 2}, truth, np.ones(50), "mae")
+    assert weights == pytest.approx({"best": 0.866, "close": 0.134}, abs=0.001)
 
 
 def test_selection_skips_missing_actuals_and_keeps_a_tie_with_the_first():
