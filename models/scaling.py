@@ -6,6 +6,7 @@ from typing import Protocol, cast, runtime_checkable
 import torch
 from torch import Tensor, nn
 
+from nightcast.models.arrays import row_median
 from nightcast.models.hardware import mixed_precision
 from nightcast.models.network import Batch, Network
 
@@ -15,6 +16,14 @@ KNEE = 2.0  # Deviations from the level at which the robust scaler starts to com
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum(-1, keepdim=True) / mask.sum(-1, keepdim=True).clamp(min=1)
+
+
+def masked_median(values: Tensor, mask: Tensor) -> Tensor:
+    """Along the last axis; NaN where nothing is observed. On a CPU, NumPy's sort is many times quicker."""
+    holed = torch.where(mask > 0, values, torch.nan)
+    if holed.is_cpu and not holed.requires_grad:
+        return torch.from_numpy(row_median(holed.reshape(-1, holed.shape[-1]).numpy())).view(*holed.shape[:-1], 1)
+    return holed.nanquantile(0.5, dim=-1, keepdim=True)
 
 
 def _log(values: Tensor) -> Tensor:
@@ -84,7 +93,7 @@ class Scaled(nn.Module):
             return Frame(mean, (masked_mean((x - mean).square(), mask) + EPSILON).sqrt())
         shape = self.network.shape
         last, recent = shape.seasons[0], max(4 * shape.seasons[0], 2 * shape.horizon)
-        median = torch.where(mask[:, -last:] > 0, x[:, -last:], torch.nan).nanmedian(1, keepdim=True).values
+        median = masked_median(x[:, -last:], mask[:, -last:])
         location = torch.where(median.isnan(), mean, median)
         distance = (x - location).abs_()
         scale = 0.8 * masked_mean(distance[:, -recent:], mask[:, -recent:]) + 0.2 * masked_mean(distance, mask)

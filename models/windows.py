@@ -14,7 +14,7 @@ from nightcast.models.network import Batch, Shape, Training
 def masked(values: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
     """Values with 0 for NaN, and their mask."""
     tensor = torch.from_numpy(values)
-    return tensor.nan_to_num(), torch.from_numpy((~np.isnan(values)).astype(np.float32))
+    return tensor.nan_to_num(), torch.from_numpy((values == values).astype(np.float32))
 
 
 class Windows:

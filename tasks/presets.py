@@ -18,7 +18,7 @@ def preset_models(preset: Preset, series: int, cells: int, time_limit: float | N
     """`cells` is the number of values to learn from. A small panel has less to teach, and a huge one more."""
 
     def network(name: str, steps: int, seeds: int = 1, **options: object) -> ModelSpec:
-        scaled = round(steps * min(max((cells / 2e6) ** 0.25, 1), 3))
+        scaled = round(steps * min(max((cells / 2e6) ** 0.25, 1), 2 if preset == "fast" else 3))
         budget = max(min(scaled, round(steps * (cells / 30_000) ** 0.5)), MIN_STEPS)
         return ModelSpec(name=name, seeds=seeds, options={"steps": budget, **options})
 

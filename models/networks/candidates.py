@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nightcast.models.network import Shape
-from nightcast.models.scaling import masked_mean
+from nightcast.models.scaling import masked_mean, masked_median
 
 SMOOTHING = (0.95, 0.5, 0.2, 0.06)
 SPAN = 200  # Steps from which levels and seasonal shapes are taken, unless the season is long.
@@ -25,10 +25,6 @@ class Candidates:
 def _tail(values: Tensor, width: int) -> Tensor:
     missing = width - values.shape[1]
     return nn.functional.pad(values, (missing, 0)) if missing > 0 else values[:, -width:]
-
-
-def _median(values: Tensor, mask: Tensor) -> Tensor:
-    return torch.where(mask > 0, values, torch.nan).nanmedian(1, keepdim=True).values.nan_to_num()
 
 
 def _rolling_mean(y: Tensor, mask: Tensor, width: int) -> Tensor:
@@ -50,7 +46,7 @@ def _profiles(y: Tensor, mask: Tensor, season: int) -> tuple[list[Tensor], Tenso
     y, mask = (_tail(part, (count + 1) * season - 1) for part in (y, mask))
     seen = mask[:, season - 1 :].reshape(-1, count, season)
     raw = (y[:, season - 1 :] - _rolling_mean(y, mask, season)).view(-1, count, season) * seen
-    usual = _median(raw, seen)
+    usual = masked_median(raw.mT, seen.mT).mT.nan_to_num()
     noise = masked_mean((raw - usual).abs().flatten(1), seen.flatten(1))
     tamed = (usual + (raw - usual).clamp(-1.5 * noise[..., None], 1.5 * noise[..., None])) * seen
     means = [raw[:, -1], *(tamed[:, -last:].sum(1) / seen[:, -last:].sum(1).clamp(min=1) for last in (3, 8, count))]
@@ -66,7 +62,7 @@ def _levels(x: Tensor, seen: Tensor, base: int) -> list[Tensor]:
     """Exponentially weighted means, and medians."""
     ages = torch.arange(x.shape[1] - 1, -1, -1, device=x.device)[:, None]
     weights = ((1 - x.new_tensor(SMOOTHING)) ** ages).clamp(min=1e-12)
-    medians = [_median(x[:, -width:], seen[:, -width:]) for width in (base, 3 * base, x.shape[1])]
+    medians = [masked_median(x[:, -width:], seen[:, -width:]).nan_to_num() for width in (base, 3 * base, x.shape[1])]
     return [(x @ weights) / (seen @ weights).clamp(min=1e-15), *medians]
 
 
