@@ -2,7 +2,7 @@
 
     python benchmarks/nightly_replay.py TRAIN_2.csv [--nights 30] [--preset fast] [--before-end 62]
 
-The page views are real. The late day, the revision, the new and deleted pages, the bot and the bad challenger are staged.
+The views are real. The late day, the revision, the new and deleted pages, the bot and the bad challenger are staged.
 No full retrain is allowed after the first night, so the last champion has been warm-started all the way.
 """
 

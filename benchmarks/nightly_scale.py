@@ -42,12 +42,10 @@ def main() -> None:
                 _, status, usage = os.wait4(process.pid, 0)
                 if status:
                     sys.exit("The night failed.")
-                print(
-                    f"Night {night + 1}: {time.monotonic() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, "
-                    f"peak {usage.ru_maxrss / 2**20:.2f} GiB; the store grew {megabytes(root / 'store') - before:.2f} MB; "
-                    f"all the config's files take {megabytes(root):.0f} MB",
-                    flush=True,
-                )
+                wall, cpu = time.monotonic() - started, usage.ru_utime + usage.ru_stime
+                grown, peak = megabytes(root / "store") - before, usage.ru_maxrss / 2**20
+                print(f"Night {night + 1}: {wall:.0f} s, {cpu:.0f} CPU s, peak {peak:.2f} GiB", flush=True)
+                print(f"  The store grew {grown:.2f} MB, and all its files take {megabytes(root):.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

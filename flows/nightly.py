@@ -61,6 +61,8 @@ class Run:
         trained = steps.train_ensemble(self.config, data, checked)
         self.trained, model = (data, trained), trained.ensemble / "model"
         if failed := [job for job in trained.jobs if isinstance(job, str)]:
+            if lost := [job for job in failed if job.startswith("OSError")]:  # The disk's fault, and not a model's.
+                raise OSError(lost[0].removeprefix("OSError: "))
             self.warn("training failed in part", f"{len(failed)} of the models failed to train, first with {failed[0]}")
         return model, Forecaster.load(model).leaderboard.filter(model="ensemble")["seconds"].item()
 
@@ -102,13 +104,13 @@ class Run:
         night.training, night.cause = challenger.choose(config, ledger, night)
         defender, model, forecast = challenger.defender(ledger, night), None, None
         night.champion = defender.number if defender else 0
-        if defender:
-            Forecaster.load(release.model_of(config, defender.number))  # Refuses one that is damaged, or too new.
+        champion = release.model_of(config, defender.number) if defender else None
+        if champion:
+            Forecaster.load(champion)  # Refuses one that is damaged, or too new.
         if night.training == "none":
             night.reason = f"No challenger was trained: {night.cause}."
         else:
             try:
-                champion = defender and release.model_of(config, defender.number)
                 model, forecast = self.challenge(night, champion, data, checked)
             except Exception as error:  # Whatever befalls the challenger, the champion can still forecast.
                 if not defender:

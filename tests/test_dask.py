@@ -15,6 +15,10 @@ pytestmark = pytest.mark.usefixtures("prefect_api")
 MODELS = ["seasonal-naive", {"name": "mlp", "seeds": 2, "options": {"steps": 10, "batch_size": 32}}]
 
 
+def invert(number):
+    return 1 / number
+
+
 def kill_the_first_worker_to_fit(mark):
     """Runs on each worker."""
     from nights import after
@@ -55,9 +59,6 @@ def test_the_forecasts_match_a_local_run_though_a_worker_is_killed(tmp_path_fact
 
 
 def test_a_failed_call_gives_its_exception(tmp_path, cluster):
-    def invert(number):
-        return 1 / number
-
     config = Site(tmp_path, dask=cluster.scheduler.address).config
     good, bad = spread(config, step(invert), [{"number": 2}, {"number": 0}])
     assert good == 0.5 and isinstance(bad, ZeroDivisionError)
@@ -67,4 +68,4 @@ def test_a_worker_with_another_home_is_refused(tmp_path, cluster, monkeypatch):
     config = Site(tmp_path, dask=cluster.scheduler.address).config
     monkeypatch.setenv("NIGHTCAST_HOME", str(tmp_path))
     with pytest.raises(NightcastError, match="does not share"):
-        spread(config, step(abs), [])
+        spread(config, step(invert), [{"number": 1}])

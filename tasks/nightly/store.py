@@ -204,7 +204,7 @@ class Store:
 
         extra = len(series) - len(before)
         known_until = np.pad(np.where(before["seen"], before["end"], -(2**62)), (0, extra), constant_values=-(2**62))
-        tally = Counter(new_series=series["seen"].sum() - before["seen"].sum())
+        tally = Counter(new_series=len(series.filter("seen")) - len(before.filter("seen")))
         for index, field in enumerate(fields):
             with pq.ParquetWriter(
                 draft / f"cells-{index}.parquet",

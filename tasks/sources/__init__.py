@@ -1,6 +1,7 @@
 """Wikimedia's daily page views, from its API or its dump files. A growing file or folder needs only the readers."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from nightcast.tasks.sources.pages import listed
 from nightcast.tasks.sources.web import Web
 
 GRID = Grid("day")
-FIRST_DAY = np.datetime64("2015-07-01")
+FIRST_DAY = (date(2015, 7, 1) - api.EPOCH).days
 HISTORY_DAYS = {"api": 730, "dumps": 60}
 
 
@@ -40,16 +41,15 @@ def fetch(config: Config, cutoff: int, held: Held | None) -> Reading:
     if config.data or config.static or config.past or config.future or config.join or config.holidays:
         raise NightcastError("`wikimedia` takes the place of `data` and of covariates; remove one or the other.")
     pages = listed(settings.pages)
-    since = np.datetime64(settings.since or max(GRID.times(cutoff - HISTORY_DAYS[settings.via]), FIRST_DAY), "D")
-    first = int(since.astype(int))
+    first = (settings.since - api.EPOCH).days if settings.since else max(cutoff - HISTORY_DAYS[settings.via], FIRST_DAY)
     if first >= cutoff:
-        raise NightcastError(f"The page views start at {since}, which is not before this night; check `since`.")
+        raise NightcastError(f"The page views start at {GRID.label(first)}, not before this night; check `since`.")
     known = np.array([bool(held and page.name in held.pages) for page in pages])
     fresh = min(held.present, cutoff) if held else first
     with Web(settings) as web:
         if settings.via == "api":
             again = min([fresh - settings.reread_days, cutoff - 1, *(held.gaps if held else ())])
-            starts = np.where(known, max(again, int(FIRST_DAY.astype(int))), first)
+            starts = np.where(known, max(again, FIRST_DAY), first)
             start, views = api.views(web, pages, starts, cutoff)
         else:
             days = sorted(
