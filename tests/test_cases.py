@@ -142,3 +142,21 @@ def test_nine_quantiles_on_a_noisy_short_series():
     frame = long(a=np.random.default_rng(0).standard_t(2, 25) * 10)
     quantiles = nightcast.fit(frame, 3, models=TINY, quantiles=levels).predict().select("^q.*$").to_numpy()
     assert quantiles.shape == (3, 9) and (np.diff(quantiles) >= 0).all() and (quantiles[:, 0] < quantiles[:, 8]).all()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pl.date_range(datetime(2020, 1, 1), datetime(2024, 3, 1), "1mo", eager=True).dt.month_end(),
+        pl.Series(steps("2023-01-05", 60, 7)),
+        pl.Series(np.busday_offset("2024-01-01", np.arange(62))),
+        pl.int_range(10, 600, 10, eager=True),
+        pl.datetime_range(datetime(2023, 1, 1), datetime(2023, 3, 27), "1d", time_zone="Europe/Berlin", eager=True),
+    ],
+    ids=["month ends", "Thursdays", "business days", "integers", "local days"],
+)
+def test_the_forecast_keeps_the_grid_of_the_data(times):
+    history = pl.DataFrame({"time": times[:-3], "y": np.arange(len(times) - 3) % 5})
+    forecaster = nightcast.fit(history, 3, models=["naive"])
+    for table in (forecaster.predict(), forecaster.predict(history.tail(1))):
+        assert table["time"].cast(times.dtype).to_list() == times[-3:].to_list()

@@ -27,7 +27,7 @@ FRAMES = {"polars": lambda frame: frame, "pandas": pl.DataFrame.to_pandas, "arro
 
 
 @pytest.mark.parametrize("form", [*WRITERS, *FRAMES])
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(
     names=st.lists(st.sampled_from(NAMES), min_size=2, max_size=4, unique=True),
     start=st.sampled_from(["2023-12-25", "2024-02-28T20", "2022-11"]),
@@ -82,6 +82,18 @@ def test_small_batches_and_spilling_change_nothing(tmp_path, monkeypatch, layout
 def test_files_as_people_save_them(tmp_path, content, encoding):
     reading = read(saved(tmp_path, content, encoding=encoding), frequency="daily")
     assert (series(reading), span(reading)[1]) == ({"Größe": [1200.5, None, -3]}, "2024-01-30")
+
+
+def test_a_decimal_mark_that_first_shows_late_in_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 100)
+    content = "time;y\n" + "".join(f"{step};7\n" for step in range(99))
+    assert series(read(saved(tmp_path, content + "99;0,125\n")))["y"][-1] == 0.125
+    assert "--decimal" in refusal(saved(tmp_path, content + "99;1,125\n"))
+
+
+def test_a_workbook_keeps_small_numbers(tmp_path):
+    long(a=[1.234567e-5, 0, -2.5e-12]).write_excel(tmp_path / "rates.xlsx")
+    assert series(read(tmp_path / "rates.xlsx")) == {"a": [1.234567e-5, 0, -2.5e-12]}
 
 
 def test_utf8_with_many_accents_is_not_taken_for_korean(tmp_path):

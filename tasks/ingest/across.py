@@ -29,7 +29,7 @@ def read_across(found: Gathering, tables: Sequence[Table], headers: Sequence[lis
     for table, names in zip(tables, headers, strict=True):
         if len(np.unique(stamps.wall)) == len(cells):
             names = sorted(names, key=lambda name: stamps.wall[code[name]])
-        style, time = found.numbers(table, names), np.array([code[name] for name in names])
+        style, time = found.numbers(table), np.array([code[name] for name in names])
         for batch in found.batches(table, found.labelled, names):
             series = found.labels.append(batch[found.labelled]) if found.labelled else found.encode(batch)
             blocks.append((series, time, len(buffer) // 4))

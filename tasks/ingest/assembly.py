@@ -118,7 +118,7 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
         series=tuple(panel.ids[:10]),
         grid=placed.grid,
         day_first=main.hints.day_first if main.day_first is None else main.day_first,
-        decimal=main.decimal,
+        decimal=main.style.decimal if main.style else None,
         sentinels=main.sentinels.found,
         categories=tuple(covariates.categories),
     )

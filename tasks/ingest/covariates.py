@@ -87,14 +87,8 @@ class Covariates:
         if hints:
             is_number = name not in hints.categories
         if is_number:
-            decimal = Numbers.of(
-                Table.of(table.name, cells.to_frame(), separator=table.separator or ","),
-                [cells.name],
-                self.source.decimal,
-                None,
-                self.source.missing,
-            )
-            cells = pl.Series(decimal.matrix(cells.to_frame())[0], nan_to_null=True)
+            numbers = Numbers(table.name, table.separator or ",", self.source.decimal, self.source.missing)
+            cells = pl.Series(numbers.matrix(cells.to_frame())[0], nan_to_null=True)
         else:
             self.categories += [name] * (name not in self.categories)
         pairs = pl.DataFrame({"key": keys, "cell": cells}).drop_nulls().unique(maintain_order=True)

@@ -31,7 +31,7 @@ def read_down(
         for table in tables:
             for name in set(time) - set(table.head.columns):
                 raise NightcastError(f"{table.name} lacks the time column {name!r} that the other files have.")
-            style = found.numbers(table, [name for name in numbers if name in table.columns])
+            style = found.numbers(table)
             for batch in found.batches(table, [*found.labelled, *time, *categories], numbers):
                 check_size(cells := cells + batch.height * len(numbers))
                 values = style.matrix(batch[numbers]) if numbers else np.empty((0, batch.height), np.float32)

@@ -19,7 +19,7 @@ from nightcast.data_contracts.source import Columns
 from nightcast.tasks.ingest import ragged
 from nightcast.tasks.ingest.files import File, files_in
 from nightcast.tasks.ingest.headers import find_header
-from nightcast.tasks.ingest.table import BATCH_CELLS, HEAD_CELLS, Table, listed, match
+from nightcast.tasks.ingest.table import BATCH_CELLS, HEAD_CELLS, Table, as_text, listed, match
 from nightcast.tasks.ingest.text import HEAD_ROWS, encoding_of, open_text, text_table
 
 MAX_WHOLE_BYTES = 1 << 29  # For formats that cannot be read a block at a time.
@@ -119,6 +119,14 @@ def _excel(file: File, options: Columns) -> Table:
             cells = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
             if cells.width > 1:
                 break
+        if (small := cells.select(pl.all().str.contains(r"^-?0(\.00\d*)?$"))).max_horizontal().any():
+            exact = book.load_sheet(
+                name, header_row=None, dtypes="float"
+            ).to_polars()  # As text, nine decimals are kept.
+            cells = pl.DataFrame(
+                as_text(number).zip_with((mask & (number != 0)).fill_null(False), text)
+                for text, number, mask in zip(cells, exact, small, strict=True)
+            )
     except fastexcel.FastExcelError as error:
         raise ValueError(error) from None
     if cells.is_empty():

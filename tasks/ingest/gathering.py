@@ -13,7 +13,7 @@ from nightcast.tasks.ingest.clocks import localize
 from nightcast.tasks.ingest.files import unpacked
 from nightcast.tasks.ingest.frequency import Timeline, timeline_of
 from nightcast.tasks.ingest.labels import joined_ids, labels_of
-from nightcast.tasks.ingest.numbers import Decimal, Numbers
+from nightcast.tasks.ingest.numbers import Numbers
 from nightcast.tasks.ingest.placing import Placed, place
 from nightcast.tasks.ingest.repeats import Repeats
 from nightcast.tasks.ingest.roles import FILE
@@ -38,7 +38,7 @@ class Gathering:
     static_keys: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=int))  # and its key.
     levels: dict[str, list[str | None]] = field(default_factory=dict)
     day_first: bool | None = None
-    decimal: Decimal | None = None
+    style: Numbers | None = None  # Of the last table.
 
     def __post_init__(self) -> None:
         self.hints = self.source.inferred or Inferred()
@@ -46,10 +46,9 @@ class Gathering:
         self.labelled = list(dict.fromkeys([*self.ids, *self.static]))
         self.labels = Codes()
 
-    def numbers(self, table: Table, columns: Sequence[str]) -> Numbers:
-        numbers = Numbers.of(table, columns, self.source.decimal, self.hints.decimal, self.source.missing)
-        self.decimal = numbers.decimal if table.separator else None
-        return numbers
+    def numbers(self, table: Table) -> Numbers:
+        self.style = Numbers(table.name, table.separator, self.source.decimal, self.source.missing, self.hints.decimal)
+        return self.style
 
     def batches(self, table: Table, labels: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Batches with all the columns: those that this file lacks are empty."""

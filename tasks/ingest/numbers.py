@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import as_text
 
 NO_VALUE = (
     *("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
@@ -66,34 +66,31 @@ def numeric_columns(head: pl.DataFrame, missing: Sequence[str] = ()) -> list[str
     return [name for name in head.columns if name in found]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Numbers:
-    """How one table writes its numbers."""
+    """How one table writes its numbers. The first batch that shows a decimal mark settles it for the rest."""
 
     where: str
-    decimal: Decimal
-    missing: tuple[str, ...]
+    separator: str | None
+    decimal: Decimal | None
+    missing: tuple[str, ...] = ()
+    hint: Decimal | None = None
 
-    @classmethod
-    def of(
-        cls, table: Table, columns: Sequence[str], given: Decimal | None, hint: Decimal | None, missing: tuple[str, ...]
-    ) -> Self:
-        texts = [column for column in table.head[list(columns)] if column.dtype == pl.String]
-        if given or not texts:
-            return cls(table.name, given or ".", missing)
-        cells = _stacked(texts)
-        if table.separator != ";" and not cells.str.contains(",", literal=True).any():
-            return cls(table.name, ".", missing)
+    def _decimal_in(self, cells: pl.Series) -> Decimal | None:
+        if self.separator != ";" and not cells.str.contains(",", literal=True).any():
+            return "." if cells.str.contains(r"\d\.\d").any() else None
         cells = cells.filter(cells.str.contains("[.,]")).unique(maintain_order=True)
-        point, comma = (_parse(cells, mark).is_not_null() for mark in _MARKS)  # type: ignore[arg-type]
+        point, comma = _parse(cells, ".").is_not_null(), _parse(cells, ",").is_not_null()
         if (point != comma).any():
-            return cls(table.name, "," if comma.sum() > point.sum() else ".", missing)
-        if point.any() and table.separator != "," and not hint:
+            return "," if comma.sum() > point.sum() else "."
+        if not point.any():
+            return None
+        if self.separator != "," and not self.hint:
             raise NightcastError(
-                f"In {table.name}, {cells.filter(point)[0]!r} may be a fraction or a number of thousands. "
+                f"In {self.where}, {cells.filter(point)[0]!r} may be a fraction or a number of thousands. "
                 "Name the decimal mark with `decimal`, as in --decimal , or --decimal ."
             )
-        return cls(table.name, "." if table.separator == "," else hint or ".", missing)
+        return "." if self.separator == "," else self.hint
 
     def matrix(self, frame: pl.DataFrame) -> np.ndarray:
         """[columns, rows] of float32, with NaN for no value."""
@@ -116,18 +113,20 @@ class Numbers:
 
     def _from_text(self, columns: Sequence[pl.Series]) -> pl.Series:
         cells = _stacked(columns)
-        parsed = cells.cast(pl.Float32, strict=False) if self.decimal == "." else _parse(cells, ",")
+        self.decimal = self.decimal or self._decimal_in(cells)
+        decimal = self.decimal or "."
+        parsed = cells.cast(pl.Float32, strict=False) if decimal == "." else _parse(cells, ",")
         odd = (parsed.is_null() & cells.is_not_null()).arg_true()
         odd = odd.filter(~is_blank(cells[odd], self.missing))
         if odd.is_empty():
             return parsed
-        again = _parse(cells[odd], self.decimal)
+        again = _parse(cells[odd], decimal)
         if again.has_nulls():
             first = odd.filter(again.is_null())[0]
             column, row = divmod(first, len(columns[0]))
             raise NightcastError(
                 f"The column {columns[column].name!r} of {self.where} holds {columns[column][row]!r}, which is not a "
-                f"number with the decimal mark {self.decimal!r}. Correct it, list it under `missing` if it means "
+                f"number with the decimal mark {decimal!r}. Correct it, list it under `missing` if it means "
                 "no value, or set `decimal` or `target`."
             )
         return parsed.scatter(odd, again)

@@ -34,7 +34,7 @@ def _numbered(ids: pl.Series, lengths: np.ndarray, values: np.ndarray) -> pl.Dat
 
 def m4_table(wide: Table, options: Columns) -> Table:
     first, *rest = wide.head.columns
-    numbers = Numbers.of(wide, rest, options.decimal, None, ())
+    numbers = Numbers(wide.name, wide.separator, options.decimal)
 
     def frames() -> Iterator[pl.DataFrame]:
         for batch in wide.batches([first], rest):
