@@ -41,7 +41,7 @@ class Operations(BaseModel):
 
     full_every: int = Field(14, ge=1)
     full_on_drift: bool = True
-    warm_effort: float = Field(0.2, gt=0, le=1)
+    warm_effort: float = Field(0.15, gt=0, le=1)
     gate_steps: int | None = Field(None, ge=1)
     hold_nights: int = Field(3, ge=1)
 
