@@ -1,5 +1,6 @@
 """Reads what a caller hands over, and refuses what no model should see."""
 
+import logging
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,23 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.source import DATASET
 from nightcast.tasks import ingest, validate
 
+logger = logging.getLogger(__name__)
+
+
+def noted_reading(config: Config, frame: Any = None) -> ingest.Reading:
+    """Read, and log what the reader decided. That values were dropped shows even where logging is not set up."""
+    reading = ingest.read(config, frame)
+    for note in reading.notes:
+        logger.log(logging.WARNING if "sentinel" in note else logging.INFO, "%s", note)
+    return reading
+
 
 def checked_reading(config: Config, data: Any = None) -> ingest.Reading:
     """Read a frame, a path or else the config's own data, and hold it to the input contract."""
     if isinstance(data, str | PathLike):
         path = data if str(data).startswith(DATASET) else Path(data).expanduser().resolve()
         config, data = config.changed(data=str(path)), None
-    reading = ingest.read(config, data)
+    reading = noted_reading(config, data)
     validate.enforce(validate.check("input", validate.profile_input(reading), config))
     return reading
 

@@ -27,7 +27,7 @@ from nightcast.tasks.cache import cached, file_digest
 from nightcast.tasks.featurize import learn
 from nightcast.tasks.forecaster import Forecaster
 from nightcast.tasks.ingest.export import write_table
-from nightcast.tasks.inputs import check_future
+from nightcast.tasks.inputs import check_future, noted_reading
 from nightcast.tasks.plan import Job, Plan, make_plan
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def ingest(config: Config) -> Path:
 
     def write(folder: Path) -> None:
         logger.info("Reading %s", config.data)
-        reading = readers.read(config)
+        reading = noted_reading(config)
         reading.save(folder)
         panel = reading.panel
         logger.info("Read %s %s series, of up to %s steps", f"{len(panel):,}", panel.grid.name, panel.lengths.max())

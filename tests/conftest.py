@@ -41,7 +41,7 @@ def real_data():
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # While it lives, Playwright keeps an event loop running, which Prefect would notice.
 def browser():
     from playwright.sync_api import sync_playwright
 

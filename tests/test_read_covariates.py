@@ -70,6 +70,14 @@ def test_a_finer_file_is_averaged(tmp_path):
     assert series(read(long(a=[1, 2]), join=tmp_path / "w.parquet", past="temp"), "temp") == {"a": [2, 2]}
 
 
+@pytest.mark.parametrize(("first", "expected"), [(1, [4, 11, 18]), (6, [None, 4, 11]), (7, [4, 11, 18])])
+def test_a_weeks_past_value_never_holds_days_after_its_end(tmp_path, first, expected):
+    """Weeks labelled by their Monday, by a Saturday and by their Sunday."""
+    daily = saved(tmp_path, "date,day\n" + "".join(f"2024-01-{day:02},{day}\n" for day in range(1, 29)))
+    weekly = pl.DataFrame({"date": [f"2024-01-{first + 7 * week:02}" for week in range(3)], "y": [1, 2, 3]})
+    assert list(series(read(weekly, join=daily, past="day"), "day").values()) == [expected]
+
+
 def test_a_column_per_date_takes_covariates_too(tmp_path):
     path = saved(tmp_path, "Page,topic,2024-01-01,2024-01-02\nb,art,1,2\na,law,,4\n")
     reading = read(

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, suggest
+from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.source import Inferred, Join, Source
 from nightcast.tasks.ingest.covariates import Covariates, found_in, split_kinds
 from nightcast.tasks.ingest.down import read_down
@@ -132,6 +133,9 @@ def _aligned(ours: Covariates, other: Placed, column: int, keys: np.ndarray, kno
     lookup = theirs.positions(times)
     if not known_ahead:
         ends = grid.times(positions + 1) if same_clock else grid.local_times(positions + 1)
+        if grid.seconds > DAY:  # A date inside one of their steps may label the end of ours, as in "week to Saturday".
+            days = times.astype("datetime64[D]")
+            ends = np.where(theirs.times(lookup) < days, days + 1, ends)
         lookup -= theirs.times(lookup + 1) > ends if theirs.name != grid.name or theirs.offset != grid.offset else 0
     out = np.full(ours.placed.values.shape[1], np.nan, dtype=np.float32)
     for key, step in cells_of(ours.placed.spans):
