@@ -24,8 +24,8 @@ class ModelSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
-    label: str | None = Field(None, pattern=r"^\w[\w.+-]*$")
-    seeds: int = Field(1, ge=1, le=100)
+    label: str | None = Field(default=None, pattern=r"^\w[\w.+-]*$")
+    seeds: int = Field(default=1, ge=1, le=100)
     options: dict[str, Any] = {}
 
     @model_validator(mode="before")

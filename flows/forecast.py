@@ -31,7 +31,7 @@ def forecast(model: str, data: str, out: str) -> Path:
         out: The .parquet or .csv file to write.
     """
     folder, source, target = model_folder(model), Path(data).expanduser().resolve(), Path(out).expanduser().resolve()
-    check_destination(target)
+    check_destination(target, data)
     config = Forecaster.load(folder).config.changed(data=str(source))
     read = steps.ingest(config)
     steps.validate(config, read)

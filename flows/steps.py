@@ -45,7 +45,7 @@ class Trained:
 
 def train_ensemble(config: Config, data: Path, checked: Path) -> Trained:
     """Featurize at each cutoff, train every model and seed, and combine those that succeed."""
-    planned = plan(config, data, wait_for=[checked])  # type: ignore[call-overload]
+    planned = plan(config, data, wait_for=[checked])
     features = [featurize_fold(data, planned, index) for index in range(len(planned.folds))]
     features.append(featurize(data, planned.goal.seasons, planned.neighbours))
     calls = [{"job": job, "data": data, "plan": planned, "features": features} for job in planned.jobs]
@@ -57,7 +57,7 @@ def train_ensemble(config: Config, data: Path, checked: Path) -> Trained:
 def forecast(config: Config, model: Path, data: Path) -> Path:
     """Predict in chunks with the model in a folder, and hold the whole to the forecast contract."""
     folder, forecaster, count = model_folder(model), Forecaster.load(model), len(stages.panel_in(data))
-    features = featurize(data, forecaster.goal.seasons, forecaster.neighbours, wait_for=[model])  # type: ignore[call-overload]
+    features = featurize(data, forecaster.goal.seasons, forecaster.neighbours, wait_for=[model])
     ranges = [(part.start, part.stop) for part in chunks(count, forecaster.goal.horizon)]
     parts = spread(config, predict, [{"model": folder, "data": data, "features": features, "rows": r} for r in ranges])
     for part in parts:

@@ -74,7 +74,7 @@ class Intervals:
         error = _forward(truth[keep], traits) - _forward(forecast[keep], traits)
         means = row_mean(swing)
         typical = np.median(means[means > 0]) if (means > 0).any() else np.float32(1e-6)
-        base, features = _describe(swing, typical)
+        base, features = _describe(swing, float(typical))
         bounds = np.stack([features.mean(axis=0), *np.quantile(features, [0.01, 0.99], axis=0)])
         design = np.pad(np.clip(features, bounds[1], bounds[2]) - bounds[0], ((0, 0), (0, 1)), constant_values=1)
 

@@ -29,6 +29,8 @@ def destination(config: Config) -> Path:
     folder = Path(config.out).expanduser().resolve()
     if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
         raise NightcastError(f"{blocker} is a file, so it cannot hold the run; give --out a folder.")
+    if str(folder) == config.data:
+        raise NightcastError(f"{folder} is the data, which the run's tables would join; give --out another folder.")
     taken = [name for name in ENTRIES if (folder / name).exists()]
     if taken and not (folder / "model" / MANIFEST).exists():
         raise NightcastError(f"The run would overwrite {folder / taken[0]}; give --out another folder.")

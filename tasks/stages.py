@@ -29,6 +29,7 @@ from nightcast.tasks.forecaster import Forecaster
 from nightcast.tasks.ingest.export import write_table
 from nightcast.tasks.inputs import check_future, noted_reading
 from nightcast.tasks.plan import Job, Plan, make_plan
+from nightcast.tasks.validate.contracts import Suite
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def ingest(config: Config) -> Path:
     return cached("ingest", [_reading_settings(config), ahead, file_digest(readers.source_files(config))], write)
 
 
-def _hold_to_contract(suite: str, profile: pl.DataFrame, config: Config, folder: Path) -> None:
+def _hold_to_contract(suite: Suite, profile: pl.DataFrame, config: Config, folder: Path) -> None:
     from nightcast.tasks.validate.expectations import run_suite
 
     checks = run_suite(suite, profile, config, folder / "docs")

@@ -150,6 +150,12 @@ def test_a_second_run_reuses_finished_training_and_keeps_other_files(prefect_api
     assert (tmp_path / "out" / "notes.txt").read_text() == "mine"
 
 
+def test_results_inside_a_data_folder_are_not_read_as_data(run, tmp_path):
+    assert main(["inspect", str(run.parent), "--to", str(tmp_path / "read.parquet")]) == 0
+    assert len(pl.read_parquet(tmp_path / "read.parquet")) == 4 * 140
+    assert main(["inspect", str(run.parent), "--to", str(run.parent / "read.parquet")]) == 1
+
+
 def test_a_run_refuses_to_overwrite_files_that_are_not_a_runs(prefect_api, tmp_path, capsys):
     (tmp_path / "config.yaml").write_text("mine")
     assert main(["run", write_config(tmp_path), "--out", str(tmp_path)]) == 1

@@ -18,16 +18,13 @@ def add_parser(subparsers: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from nightcast.data_contracts.config import Config, settings_of
-    from nightcast.data_contracts.errors import NightcastError
     from nightcast.tasks import ingest, validate
     from nightcast.tasks.ingest.export import check_destination, long_table, write_table
     from nightcast.tasks.validate.summary import describe
 
     config = Config.parse({"horizon": 1} | settings_of(options.data) | source_settings(options))
     if options.to:
-        check_destination(options.to)
-        if options.to.exists() and any(options.to.samefile(path) for path in ingest.source_files(config)):
-            raise NightcastError(f"--to would overwrite the data in {options.to}; give another name.")
+        check_destination(options.to, config.data, *ingest.source_files(config))
     reading = ingest.read(config)
     profile = validate.profile_input(reading)
     checks = validate.check("input", profile, config)

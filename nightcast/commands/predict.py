@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from nightcast.commands._source_flags import add_source_flags, source_settings
-from nightcast.data_contracts.errors import NightcastError
 
 
 def add_parser(subparsers: Any) -> None:
@@ -23,9 +22,7 @@ def predict(options: argparse.Namespace) -> None:
     from nightcast.tasks.forecaster import Forecaster
     from nightcast.tasks.ingest.export import check_destination, write_table
 
-    check_destination(options.out)
-    if options.out.expanduser().resolve() == Path(options.source).expanduser().resolve():
-        raise NightcastError("--out names the data itself, which would be lost; give it another file.")
+    check_destination(options.out, options.source)
     forecaster = Forecaster.load(options.model)
     table = (forecaster.predict_days if options.daily else forecaster.predict)(
         options.source, **source_settings(options)

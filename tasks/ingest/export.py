@@ -14,8 +14,11 @@ from nightcast.tasks.cache import atomic
 _FORMULA = r"^[=+\-@\t\r]"
 
 
-def check_destination(path: Path) -> None:
-    """Refuse a name that `write_table` cannot write, before any work is done for it."""
+def check_destination(path: Path, *data: Path | str | None) -> None:
+    """Before any work is done for it, refuse a name that `write_table` cannot write, or that would spoil `data`."""
+    for source in filter(None, data):
+        if path.expanduser().resolve().is_relative_to(Path(source).expanduser().resolve()):
+            raise NightcastError(f"Writing {path} would overwrite or add to the data in {source}; give another place.")
     if path.is_dir() or path.suffix.lower() not in {".csv", ".parquet"}:
         raise NightcastError(f"Cannot write a table to {str(path)!r}: give a file name that ends in .csv or .parquet.")
 

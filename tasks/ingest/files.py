@@ -57,14 +57,16 @@ def paths_of(data: str) -> list[Path]:
     """The files of a path, a folder, a pattern such as air_*.csv, or a named data set."""
     path = datasets.locate(data.removeprefix(DATASET)) if data.startswith(DATASET) else Path(data).expanduser()
     if path.is_dir():
-        paths = [path / n for n in _tables_among([str(p.relative_to(path)) for p in path.rglob("*") if p.is_file()])]
+        runs = {saved.parent.parent for saved in path.glob("*/**/model/forecaster.json")}  # Results are not data.
+        found = (p for p in path.rglob("*") if p.is_file() and runs.isdisjoint(p.parents))
+        paths = [path / name for name in _tables_among([str(p.relative_to(path)) for p in found])]
     elif path.exists():
         paths = [path]
     else:
         paths = sorted(Path(name) for name in glob.glob(str(path)) if Path(name).is_file())  # noqa: PTH207
     if not paths:
-        found = "holds no CSV, Parquet, Excel, JSON or .tsf file" if path.is_dir() else "does not exist"
-        raise NightcastError(f"{str(path)!r} {found}; check the path.")
+        fault = "holds no CSV, Parquet, Excel, JSON or .tsf file" if path.is_dir() else "does not exist"
+        raise NightcastError(f"{str(path)!r} {fault}; check the path.")
     if len(paths) > MAX_FILES:
         raise NightcastError(f"{str(path)!r} holds {len(paths):,} files, and the limit is {MAX_FILES:,}; combine them.")
     return paths
