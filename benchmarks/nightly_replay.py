@@ -77,7 +77,7 @@ class Replay:
             "late day": on["late day"].counts["silent_series"] >= after.counts["late"] > 0.7 * len(self.table) - 5,
             "revised day": on["revised day"].counts["revised"] > 0.9 * len(self.table) - 5,
             "new pages": on["new pages"].counts["new_series"] == 5,
-            "deleted pages": last.counts["dead_series"] == 5,
+            "deleted pages": last.counts["dead_series"] - self.nights[0].counts["dead_series"] == 5,
             "bot spike": set(on["bot spike"].spikes) == set(self.table[:5, 0]),
             "bad challenger": on["bad challenger"].decision == "rejected",
         }

@@ -95,6 +95,7 @@ def test_writes_that_fail_lose_nothing(site, start):
     for stage in ("nightcast.tasks.nightly.store:Store._fill", "nightcast.tasks.nightly.live:sample_of"):
         assert ended(start(site, 102, full_after=stage)) == 1
         assert_whole(site, published)
+        assert "The last run failed" in site.facts()["trouble"][0]
     assert ended(start(site, 102)) == 0
     assert (site.facts()["as_of"], fits(site)) == (day(102), 1)
 
