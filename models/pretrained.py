@@ -12,7 +12,7 @@ import torch
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.arrays import spread_rows
+from nightcast.models.arrays import signed_exp, signed_log, spread_rows
 from nightcast.models.base import Fitted, Goal, History, Model
 from nightcast.models.hardware import device, mixed_precision
 from nightcast.models.network import require_positive
@@ -74,13 +74,16 @@ class FittedChronos(Fitted):
         self.model, self.history = model, History()
 
     def predict(self, panel: Panel) -> np.ndarray:
-        """Series of like length go together, so that little of a batch is padding."""
+        """Non-negative series go in as log1p. Those of like length go together, so that little is padding."""
         options, horizon = self.model.options, self.model.goal.horizon
         forecast, order = np.zeros((len(panel), horizon), dtype=np.float32), np.argsort(panel.lengths, kind="stable")
         for rows in np.array_split(order, -(-len(panel) // BATCH)) if len(panel) else ():
             width = int(np.clip(panel.lengths[rows].max(), 1, options.lookback))
-            context = torch.from_numpy(panel.window(rows, panel.ends[rows] - width, width))
+            values = panel.window(rows, panel.ends[rows] - width, width)
+            logged = ~(values < 0).any(axis=1, keepdims=True)
+            context = torch.from_numpy(np.where(logged, signed_log(values), values))
             with mixed_precision(True):
                 medians, _ = pipeline(options.checkpoint).predict_quantiles(context[:, None], horizon, [0.5])
-            forecast[rows] = torch.cat(medians)[..., 0].float().nan_to_num().numpy()
+            values = torch.cat(medians)[..., 0].float().nan_to_num().numpy()
+            forecast[rows] = np.where(logged, signed_exp(values), values)
         return forecast
