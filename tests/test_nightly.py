@@ -1,7 +1,9 @@
 """An operator's week, on a real Prefect server and a real MLflow store."""
 
 import json
+import runpy
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,9 @@ from nights import TINY, Site, counts, day, serving, write_counts
 import nightcast
 from nightcast import NightcastError
 from nightcast.cli import main
-from nightcast.tasks.nightly.disk import numbers_in
+from nightcast.tasks.nightly.challenger import choose
+from nightcast.tasks.nightly.disk import numbers_in, root_of
+from nightcast.tasks.nightly.ledger import Ledger, Night
 from nightcast.tasks.tracking import client
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
@@ -165,3 +169,44 @@ def test_out_never_overwrites_other_files(tmp_path):
     with pytest.raises(NightcastError, match="would overwrite"):
         Site(tmp_path, out=".").run(100)
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("monthly", [True, False])
+def test_monthly_and_integer_time(tmp_path, monthly):
+    site = Site(tmp_path, horizon=3, gap=1, models=["nlinear-exact"])
+    months = np.datetime64("2019-01") + np.arange(41)
+    times = months.astype("M8[D]") if monthly else np.arange(41)
+    for steps in (39, 41):
+        pl.DataFrame({"series_id": "a", "time": times[:steps], "y": counts()[0, :steps]}).write_csv(site.data)
+        night = site.run(f"{months[steps - 1] + 1}-15" if monthly else None)
+    assert (night.training, night.counts["new"], night.gate.points > 0) == ("warm", 2, True)
+    assert list(site.facts()["accuracy"]["by_step"]) == ["1"]
+    assert site.run("2022-06-16" if monthly else None) is None
+
+
+def test_full_retrains_follow_the_cadence_and_drift(tmp_path):
+    config, ledger = Site(tmp_path, full_every=10).config, Ledger()
+    for number in range(1, 26):
+        facts = dict.fromkeys(("number", "cutoff", "end", "version"), number)
+        night = Night(**facts, as_of="", recipe="", promise="", counts={}, drift=["x"] * (13 <= number <= 20))
+        night.training, night.cause = choose(config, ledger, night)
+        night.decision, ledger.champions = "promoted", [number]
+        ledger.nights.append(night)
+    fulls = {night.number: night.cause for night in ledger.nights if night.training == "full"}
+    assert fulls == {1: "the first night", 11: "the cadence", 13: "drift", 20: "drift"}
+
+
+def test_real_nights_with_every_mishap(tmp_path, real_data):
+    """A short version of benchmarks/nightly_replay.py."""
+    benchmark = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "nightly_replay.py"))
+    table = pl.read_csv(real_data / "wikipedia" / "train_2_slice_812.csv.gz", infer_schema_length=None)[200:600:4]
+    models = ["seasonal-naive", "median-of-medians", "nlinear-exact"]
+    settings = {"name": "replay", "horizon": 14, "models": models, "retire_after": 3, "full_on_drift": False}
+    staged = dict(zip(benchmark["MISHAPS"], (1, 3, 2, 2, 4, 3), strict=True))
+    replay = benchmark["Replay"](table, 700, staged, tmp_path, settings)
+    for night in range(5):
+        replay.run(night)
+    assert replay.noticed() == dict.fromkeys(benchmark["MISHAPS"], True)
+    assert [night.training for night in replay.nights.values()] == ["full", *["warm"] * 4]
+    live = Ledger.load(root_of("replay")).accuracy.overall
+    assert live.error < live.seasonal_naive and 0.65 < live.coverage < 0.95
