@@ -19,6 +19,7 @@ from nightcast.models.base import Fitted, Goal
 
 SERIES, LENGTH, GOAL = 1000, 800, Goal(28, "smape", (7, 364))
 SECONDS_TO_TIME = 1.0
+ON_REQUEST = {"chronos-2"}  # It downloads its weights.
 
 
 def simulated() -> Panel:
@@ -54,7 +55,7 @@ def main() -> None:
     panel = simulated()
     timed_fit("linear", panel, steps=2)  # PyTorch loads its optimisers at their first use.
     print(f"{'model':<22}{'steps':>7}{'train, CPU s':>14}{'predict 1,000 series, CPU ms':>30}")
-    for name in sys.argv[1:] or registry.names():
+    for name in sys.argv[1:] or [name for name in registry.names() if name not in ON_REQUEST]:
         steps, train, predict = measure(name, panel)
         print(f"{name:<22}{steps or '':>7}{train:>14.1f}{1000 * predict:>30.0f}", flush=True)
 

@@ -7,6 +7,7 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from nightcast.flows.steps import step
+from nightcast.tasks import cache
 from nightcast.tasks.benchmark import create, run
 
 logger = logging.getLogger(__name__)
@@ -34,4 +35,5 @@ def benchmark(name: str, out: str, full: bool = False, seed: int = 0) -> Path:
     tracked = step(run.track)(chosen, rows, folders, folder, return_state=True)
     if tracked.is_failed():
         logger.warning("The results are written, but MLflow did not take them: %s", tracked.message)
+    cache.prune()
     return folder

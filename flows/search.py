@@ -1,5 +1,6 @@
 """Searches a model's options, with a task for each trial."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,12 @@ from prefect import flow
 from nightcast.data_contracts.config import load_config
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.flows import steps
+from nightcast.tasks import cache
 from nightcast.tasks import search as searching
 
 MAX_TRIALS = 10_000
+
+logger = logging.getLogger(__name__)
 
 
 @flow(name="search", persist_result=False)
@@ -40,5 +44,9 @@ def search(
     with searching.open_study(prepared, folder) as study:
         for number in range(len(searching.finished(study)), trials):
             steps.step(searching.run_trial, "trial-{number}")(prepared, study, number)
+            tracked = steps.step(searching.track_trial)(prepared, study, number, return_state=True)
+            if tracked.is_failed():
+                logger.warning("Trial %d is kept, but MLflow did not take it: %s", number, tracked.message)
         steps.step(searching.conclude)(prepared, study, folder)
+    cache.prune()
     return folder

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import torch
@@ -14,15 +15,18 @@ Scaler = Literal["robust", "revin", "standard", "mean", "series", "none"]
 Loss = Literal["smape", "smooth_smape", "detached_smape", "mase", "mae", "mse", "rmse", "mape"]
 Optimizer = Literal["adamw", "cocob", "exact"]
 
+CELLS_AT_ONCE = 1 << 21
+
 
 def require_positive(options: object, *names: str, or_zero: bool = False) -> None:
     """Refuse an option, or an item of a list, that is not above 0. One left as None is fine."""
     for name in names:
         value = getattr(options, name)
         numbers = value if isinstance(value, tuple) else () if value is None else (value,)
-        if value == () or not all(0 < number < math.inf or (or_zero and number == 0) for number in numbers):
+        fine = (isinstance(n, Real) and (0 < float(n) < math.inf or (or_zero and n == 0)) for n in numbers)
+        if value == () or not all(fine):
             least = "0 or more" if or_zero else "above 0"
-            raise NightcastError(f"The model option {name!r} must be {least}, not {value}.")
+            raise NightcastError(f"The model option {name!r} must be {least}, not {value!r}.")
 
 
 def require_share(options: object, *names: str) -> None:
@@ -118,7 +122,7 @@ class Network(nn.Module):
     Options: ClassVar[type[Any]] = Training
     inputs: ClassVar[frozenset[str]] = frozenset()  # Any of: lags, calendar, past, future, static.
     penalty: Tensor | float = 0.0  # Set in `forward` to add a term to the training loss.
-    rows_at_once: int | None = None  # Set it to predict in small batches, if each window takes much memory.
+    cells_per_window: int = 0  # Of a layer's activations. Set it if they are many, to predict in small batches.
 
     def __init__(self, options: Any, shape: Shape) -> None:
         super().__init__()
@@ -126,9 +130,9 @@ class Network(nn.Module):
 
     def __call__(self, batch: Batch) -> Tensor:
         call = super().__call__
-        if self.training or not self.rows_at_once:
+        if self.training or not self.cells_per_window:
             return call(batch)
-        return torch.cat([call(part) for part in batch.split(self.rows_at_once)])
+        return torch.cat([call(part) for part in batch.split(max(CELLS_AT_ONCE // self.cells_per_window, 8))])
 
     @classmethod
     def default_lookback(cls, options: Any, goal: Goal, length: int) -> int:

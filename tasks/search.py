@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -154,12 +154,16 @@ def run_trial(search: Search, study: optuna.Study, number: int) -> None:
     seconds = time.monotonic() - started
     trial.set_user_attr("seconds", seconds)
     trial.set_user_attr("failure", failure)
-    params: dict[str, Any] = {"model": spec.name, "split": search.split, **spec.options}
-    Tracker(f"{search.config.name}-search").log(
-        f"trial-{number}", params, {metric: error}, tags={"search": search.name}, seconds=seconds, error=failure
-    )
     study.tell(trial, error, TrialState.FAIL if failure else TrialState.COMPLETE)
     logger.info("Trial %d: %s with %s", number, failure or f"{LABELS[metric]} {error:.4g}", trial.params)
+
+
+def track_trial(search: Search, study: optuna.Study, number: int) -> None:
+    trial = finished(study)[number]
+    params = {"model": search.spec.name, "split": search.split, **search.spec.options, **trial.params}
+    metrics, tags = {search.whole.goal.metric: trial.value}, {"search": search.name}
+    tracker, facts = Tracker(f"{search.config.name}-search"), trial.user_attrs
+    tracker.log(f"trial-{number}", params, metrics, tags=tags, seconds=facts["seconds"], error=facts["failure"])
 
 
 def conclude(search: Search, study: optuna.Study, folder: Path) -> None:

@@ -1,14 +1,16 @@
 """What every registered model must do."""
 
+import os
 from dataclasses import fields, replace
 from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
-from nightcast.models import registry
+from nightcast.models import pretrained, registry
 from nightcast.models.base import Goal
 from nightcast.models.metrics import score
 from nightcast.models.network import Training
@@ -23,7 +25,25 @@ every_model = pytest.mark.parametrize("name", registry.names())
 NETWORKS = [name for name in registry.names() if issubclass(registry.entry(name).kind.Options, Training)]
 
 
+@cache
+def tiny_chronos():
+    """Chronos-2's own network with random weights, so that nothing is downloaded."""
+    if not pretrained.installed():
+        pytest.skip("needs the extra [pretrained]")
+    from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
+
+    patches = dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
+    forecasting = patches | {"context_length": 64, "use_reg_token": True, "quantiles": [k / 10 for k in range(1, 10)]}
+    torch.manual_seed(0)
+    config = Chronos2CoreConfig(16, 8, 16, 1, 2, chronos_config=forecasting)
+    folder = os.environ["NIGHTCAST_HOME"] + "/tiny-chronos"
+    Chronos2Model(config).save_pretrained(folder)
+    return folder
+
+
 def small(name, seed=0, **options):
+    if name == "chronos-2":
+        options["checkpoint"] = tiny_chronos()
     known = {option.name for option in fields(registry.entry(name).kind.Options)}
     return registry.create(name, GOAL, seed, **{key: value for key, value in (SMALL | options).items() if key in known})
 

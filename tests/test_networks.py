@@ -94,7 +94,7 @@ def test_variants_train_and_reload(name, options, tmp_path):
     np.testing.assert_array_equal(registry.load(tmp_path).predict(RISING), fitted.predict(RISING))
 
 
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", [name for name in registry.names() if name != "chronos-2"])
 def test_the_smallest_window_and_horizon_work(name):
     options = {"steps": 2, "batch_size": 4, "lookback": 2, "hidden": 8, "lookbacks": (2,)}
     known = vars(registry.create(name, Goal(1)).options)

@@ -7,6 +7,7 @@ from nightcast.data_contracts.config import ModelSpec, load_config
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.models import registry
 from nightcast.models.base import Goal
+from nightcast.models.network import Training
 from nightcast.tasks import search, stages, tracking
 from nightcast.tasks.search_space import make_space
 
@@ -80,7 +81,7 @@ def test_the_command_tunes_tracks_and_extends(prefect_api, tmp_path, capsys):
     assert sorted(logged) == pytest.approx(trials["error"].to_list())
 
 
-@pytest.mark.parametrize("name", [n for n in registry.names() if "lookback" in vars(registry.create(n, GOAL).options)])
+@pytest.mark.parametrize("name", [n for n in registry.names() if issubclass(registry.entry(n).kind.Options, Training)])
 def test_every_network_has_a_usual_space_that_spares_what_is_set(name):
     space = make_space(ModelSpec(name=name, options={"scaler": "mean"}), GOAL, {})
     assert "lookback" in space

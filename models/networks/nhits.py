@@ -37,10 +37,13 @@ class NHits(Network):
         super().__init__(options, shape)
         self.blocks = nn.ModuleList()
         for pool, spacing in zip(options.pools, options.spacings, strict=True):
-            basis = Basis(interpolation(shape.lookback, spacing), interpolation(shape.horizon, spacing))
-            layers = perceptron(math.ceil(shape.lookback / pool), options.width, options.layers, len(basis.curves))
-            pooling = nn.MaxPool1d(pool, ceil_mode=True) if pool > 1 else nn.Identity()
-            self.blocks.append(nn.Sequential(pooling, layers, basis if spacing > 1 else nn.Identity()))
+            outputs, joining = shape.lookback + shape.horizon, []
+            if spacing > 1:
+                basis = Basis(interpolation(shape.lookback, spacing), interpolation(shape.horizon, spacing))
+                outputs, joining = len(basis.curves), [basis]
+            layers = perceptron(math.ceil(shape.lookback / pool), options.width, options.layers, outputs)
+            pooling = [nn.MaxPool1d(pool, ceil_mode=True)] if pool > 1 else []
+            self.blocks.append(nn.Sequential(*pooling, layers, *joining))
 
     def forward(self, batch: Batch) -> Tensor:
         return sum(block_forecasts(self.blocks, batch), batch.last())

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from nightcast.models.network import Batch, Network, Scaler, Shape, require_positive
 from nightcast.models.networks.layers import Dropout, feed_forward
-from nightcast.models.networks.skeleton import CELLS_AT_ONCE, Attention, FullAttention, TransformerOptions
+from nightcast.models.networks.skeleton import Attention, FullAttention, TransformerOptions
 from nightcast.models.registry import register
 
 
@@ -45,7 +45,7 @@ class PatchTst(Network):
         self.patch = min(options.patch, shape.lookback)
         self.skip = (shape.lookback - self.patch) % options.stride  # Drop the oldest odd steps, never the newest.
         count = (shape.lookback - self.patch) // options.stride + 2
-        self.rows_at_once = max(CELLS_AT_ONCE // (count * (options.width + options.hidden)), 1)
+        self.cells_per_window = count * (options.width + options.hidden)
         self.embed = nn.Linear(self.patch, options.width)
         self.positions = nn.Parameter(torch.empty(count, options.width).uniform_(-0.02, 0.02))
         self.encoder = nn.Sequential(Dropout(options.dropout), *(PatchLayer(options) for _ in range(options.layers)))

@@ -75,11 +75,11 @@ class Recurrent(Network):
             require_positive(self, "hidden", "layers")
 
     inputs = frozenset({"lags", "calendar", "past", "future"})
-    rows_at_once = 512
     typical_change: Tensor
 
     def __init__(self, options: Options, shape: Shape) -> None:
         super().__init__(options, shape)
+        self.cells_per_window = (shape.lookback + shape.horizon) * options.hidden
         variables, direct = 1 + shape.past, options.output == "many_to_one"
         width = variables * (1 + options.changes) + shape.future + options.extras * (1 + shape.lags + shape.calendar)
         self.encoder = RecurrentEncoder(

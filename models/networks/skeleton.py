@@ -12,7 +12,6 @@ from nightcast.models.networks.layers import Dropout, feed_forward
 from nightcast.models.networks.linear import moving_average
 
 Role = Literal["encoder", "decoder", "cross"]
-CELLS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ class Skeleton(Network):
         super().__init__(options, shape)
         self.kernel, self.label = getattr(options, "kernel", None), max(shape.lookback // 2, 1)
         width, steps, ahead = options.width, shape.lookback, self.label + shape.horizon
-        self.rows_at_once = max(CELLS_AT_ONCE // ((steps + ahead) * (width + options.hidden)), 1)
+        self.cells_per_window = (steps + ahead) * (width + options.hidden)
         marks, self.dropout = shape.calendar + shape.future, Dropout(options.dropout)
         self.embed_window = Embedding(1 + shape.past, marks, steps, width, not self.kernel)
         self.embed_start = Embedding(1, marks, ahead, width, not self.kernel)

@@ -114,7 +114,6 @@ class Winner(Network):
             )
 
     inputs = frozenset({"lags", "calendar", "past", "future", "static"})
-    rows_at_once = 128
 
     @classmethod
     def default_lookback(cls, options: Options, goal: Goal, length: int) -> int:
@@ -125,6 +124,7 @@ class Winner(Network):
 
     def __init__(self, options: Options, shape: Shape) -> None:
         super().__init__(options, shape)
+        self.cells_per_window = (shape.lookback + shape.horizon) * options.hidden
         lags = shape.lags * options.lags
         width, recalled = 1 + lags + min(shape.calendar, 2) + shape.future + shape.static, 0
         self.attention: FixedAttention | LearnedAttention | None = None
@@ -141,8 +141,8 @@ class Winner(Network):
         self.head = nn.Linear(options.hidden, 1)
         for weight in self.encoder.parameters():
             nn.init.uniform_(weight, -0.05, 0.05)
-        for weight in (self.decoder.weight_ih, self.decoder.weight_hh, self.head.weight):
-            nn.init.xavier_uniform_(weight)
+        for matrix in (self.decoder.weight_ih, self.decoder.weight_hh, self.head.weight):
+            nn.init.xavier_uniform_(matrix)
         self.handover = Dropout(options.handover_dropout)
         self.output, self.state = Dropout(options.output_dropout), Dropout(options.state_dropout)
 

@@ -26,7 +26,7 @@ RECIPES = {
     "Weather": (1e-4, 16),
     "ILI": (0.01, 32),
 }
-REDUCED_LINEAR = {"steps": 500, "learning_rate": 2e-3, "patience": 10, "ema": 0.98, "bf16": True}
+REDUCED_LINEAR: dict[str, Any] = {"steps": 500, "learning_rate": 2e-3, "patience": 10, "ema": 0.98, "bf16": True}
 PAPER_TRANSFORMER = {"width": 512, "heads": 8, "hidden": 2048, "learning_rate": 1e-4}
 PAPER_PATCHTST = {"hidden": 128, "dropout": 0.3, "learning_rate": 1e-4, "schedule": "one_cycle"}
 
@@ -105,15 +105,15 @@ class EttLinear(LongHorizon):
         for data in RECIPES:
             for horizon in (24, 36, 48, 60) if data == "ILI" else HORIZONS:
                 yield self.entry(data, horizon, "naive")
-                yield from (self.linear(data, horizon, name) for name in LINEAR)
-                yield self.linear(data, horizon, "nlinear", exact=True)
+                yield from (self.linear(data, horizon, name, exact) for exact in (False, True) for name in LINEAR)
 
     def published(self, data: str, model: str, horizon: int | None, metric: str) -> float | None:
         return super().published(data, model.removesuffix("-exact"), horizon, metric)
 
     def findings(self, rows: list[Row]) -> list[str]:
         ratios = [(row.model, row.ours / row.published) for row in rows if row.metric == "mse" and row.published]
-        groups = {name: (name,) for name in (*LINEAR, "nlinear-exact")} | {"the three trained models": LINEAR}
+        exact = tuple(f"{name}-exact" for name in LINEAR)
+        groups = {"trained": LINEAR, "closed form": exact, "both": LINEAR + exact}
         means = {title: geometric_mean([x for m, x in ratios if m in names]) for title, names in groups.items()}
         return [f"Geometric mean of ours over published MSE, {title}: {mean:.3f}" for title, mean in means.items()]
 
@@ -159,7 +159,9 @@ class Revin(LongHorizon):
         for data, horizon in [*cases, ("ETTm1", 96)] if self.full else cases:
             yield self.entry(data, horizon, "naive")
             size = {"blocks": 30, "layers": 4, "width": 512} | self.epochs(data, 32) if self.full else {"steps": 500}
-            models = {"nbeats": self.protocol(data, 96 if horizon < 720 else 360) | size | {"bf16": True}}
+            models: dict[str, dict[str, Any]] = {
+                "nbeats": self.protocol(data, 96 if horizon < 720 else 360) | size | {"bf16": True}
+            }
             if self.full or horizon == 24:
                 models["informer"] = self.transformer(data, "informer", 500)
             for name, options in models.items():

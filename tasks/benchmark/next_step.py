@@ -11,12 +11,19 @@ from nightcast.tasks.benchmark import data as datasets
 from nightcast.tasks.benchmark.protocol import Benchmark, Case, Entry, Row, against
 
 BATCH = 32
-NETWORK = {"hidden": 128, "layers": 2, "extras": False, "recency": 1.0, "full_windows": True}
-SOURCE_RECIPE = {
+NETWORK: dict[str, Any] = {"hidden": 128, "layers": 2, "extras": False, "recency": 1.0, "full_windows": True}
+SOURCE_RECIPE: dict[str, Any] = {
     **{"scaler": "none", "log": False, "raw_covariates": True, "loss": "mse", "batch_size": BATCH},
     **{"learning_rate": 1e-3, "schedule": "constant", "clip": 0.0, "patience": 0},
 }
-OUR_RECIPE = {"scaler": "series", "log": False, "changes": True, "batch_size": 128, "ema": 0.99, "patience": 0}
+OUR_RECIPE: dict[str, Any] = {
+    "scaler": "series",
+    "log": False,
+    "changes": True,
+    "batch_size": 128,
+    "ema": 0.99,
+    "patience": 0,
+}
 
 
 class NextStep(Benchmark):
