@@ -63,6 +63,10 @@ def test_up_serves_runs_fires_its_schedule_and_stops(tmp_path):
             assert ask("flows", Host="example.org").status_code in (400, 403)
             assert ask("flows", Origin="http://example.org").status_code in (400, 403)
 
+            search = f"{mlflow}/api/2.0/mlflow/experiments/search"
+            for headers, expected in ({"Origin": mlflow}, True), ({"Origin": "http://example.org"}, False):
+                assert web.post(search, json={"max_results": 1}, headers=headers).is_success == expected
+
             def scheduled_run():
                 begun = {
                     "flow_runs": {"state": {"type": {"not_any_": ["SCHEDULED"]}}},

@@ -26,9 +26,9 @@ SHOWN = 5
 def _departures(panel: Panel, covariate: str | None) -> tuple[np.ndarray, np.ndarray]:
     """[series, days]: how far each day's mean log lies from the series' median, and whether that is far for it."""
     day = steps_in(panel.grid, 1)
-    width = (DAYS + 1) * day
+    width = min(DAYS + 1, int(panel.lengths.max()) // day) * day
     values = signed_log(panel.window(slice(None), panel.ends - width, width, covariate))
-    days = row_mean(values.reshape(len(panel), DAYS + 1, day))
+    days = row_mean(values.reshape(len(panel), -1, day))
     gaps = days - row_median(days[:, :-1])[:, None]
     spread = MAD_TO_SD * row_median(np.abs(gaps[:, :-1]))
     gaps[((~np.isnan(days[:, :-1])).sum(axis=1) < MIN_DAYS) | ~(spread > 0)] = np.nan
@@ -46,6 +46,8 @@ def _shift(name: str, gaps: np.ndarray, far: np.ndarray) -> list[str]:
 def in_inputs(data: Path, covariate_series: int) -> tuple[list[str], int, list[str]]:
     """Sentences on inputs that have shifted; how many series have leapt tenfold; and the worst of those."""
     panel = Reading.load(data).panel
+    if panel.lengths.max() <= MIN_DAYS * steps_in(panel.grid, 1):
+        return [], 0, []
     gaps, far = _departures(panel, None)
     found, sample = _shift("The target", gaps, far), panel.take(spread_rows(len(panel), covariate_series))
     for name in (*panel.past, *panel.future):
