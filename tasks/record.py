@@ -58,9 +58,12 @@ def log_training(
     parent = tracker.log(config.name, params, scores | baselines, curve, seconds=scores["seconds"])
     for outcome in outcomes:
         job = outcome.job
-        params = asdict(job.model(plan.goal).options) | shared | {"model": job.title, "seed": job.seed}
-        scores = {"seconds": outcome.seconds, "weight": board[job.title]["weight"], **baselines}
-        scores |= breakdowns["jobs"].get(job.key, {}) | {"steps": sum(one.steps for one in outcome.histories)}
+        # The compare view opens on the first metric, and on the first parameters by name that differ.
+        options = {f"with.{name}": value for name, value in asdict(job.model(plan.goal).options).items()}
+        params = options | shared | {"model": job.title, "seed": job.seed}
+        scores = {"error": None} | breakdowns["jobs"].get(job.key, {}) | baselines
+        scores |= {"seconds": outcome.seconds, "weight": board[job.title]["weight"]}
+        scores["steps"] = sum(one.steps for one in outcome.histories)
         curve = [{key if key == "step" else f"{key}_loss": v for key, v in point.items()} for point in outcome.curve]
         curve += [{"step": index, "fold_error": error} for index, error in enumerate(outcome.errors, start=1)]
         tags = {"status": outcome.status}
