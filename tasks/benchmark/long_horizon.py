@@ -166,7 +166,8 @@ class Revin(LongHorizon):
                 models["informer"] = self.transformer(data, "informer", 500)
             for name, options in models.items():
                 yield self.entry(data, horizon, name, **options)
-                yield self.entry(data, horizon, f"{name}-revin", name, **options | {"scaler": "revin"})
+                with_revin: dict[str, Any] = options | {"scaler": "revin"}
+                yield self.entry(data, horizon, f"{name}-revin", name, **with_revin)
 
     def findings(self, rows: list[Row]) -> list[str]:
         errors = {(row.data, row.horizon, row.model): row for row in rows if row.metric == "mse"}

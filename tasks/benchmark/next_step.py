@@ -49,7 +49,7 @@ class NextStep(Benchmark):
         return Case(self.panel, Goal(horizon, "rmse", self.panel.grid.seasons), Fold(test, test), needs=self.lookback)
 
     def entries(self) -> Iterator[Entry]:
-        network = NETWORK | {"lookback": self.lookback}
+        network: dict[str, Any] = NETWORK | {"lookback": self.lookback}
         steps = self.epochs * math.ceil(0.8 * self.panel.lengths[0] / BATCH)
         yield self.entry(self.name, 1, "persistence", "naive")
         yield self.entry(self.name, 1, "lstm-source-recipe", "lstm", **network | SOURCE_RECIPE, steps=steps)
