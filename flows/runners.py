@@ -30,7 +30,9 @@ def spread(config: Config, task: Task[..., Any], calls: Sequence[dict[str, Any]]
     try:
         from prefect_dask import DaskTaskRunner
     except ImportError:
-        raise NightcastError("The setting `dask` needs an extra: in Nightcast's folder, pip install '.[dask]'.") from None
+        raise NightcastError(
+            "The setting `dask` needs an extra: in Nightcast's folder, pip install '.[dask]'."
+        ) from None
     address = config.dask if isinstance(config.dask, str) else _local_cluster(config.dask).scheduler_address
     with DaskTaskRunner(address=address) as runner:
         try:

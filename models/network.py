@@ -121,6 +121,7 @@ class Network(nn.Module):
 
     Options: ClassVar[type[Any]] = Training
     inputs: ClassVar[frozenset[str]] = frozenset()  # Any of: lags, calendar, past, future, static.
+    unwanted: ClassVar[frozenset[str]] = frozenset()  # Static features to leave out.
     penalty: Tensor | float = 0.0  # Set in `forward` to add a term to the training loss.
     cells_per_window: int = 0  # Of a layer's activations. Set it if they are many, to predict in small batches.
 

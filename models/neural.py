@@ -67,7 +67,7 @@ class Neural(Model):
         kind, options, goal = self.network, self.options, self.goal
         length = int(np.quantile(panel.lengths, 0.9))
         lookback = options.lookback or kind.default_lookback(options, goal, length)
-        static = {name: column for name, column in panel.static.items() if name not in getattr(kind, "unwanted", ())}
+        static = {name: column for name, column in panel.static.items() if name not in kind.unwanted}
         encoder = Encoder.fit(replace(panel, static=static), kind.inputs, options.raw_covariates)
         cycles = seasons.cycles(panel.grid, length) if "calendar" in kind.inputs else []
         shape = Shape(

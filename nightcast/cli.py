@@ -1,6 +1,8 @@
 """The command line."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -31,6 +33,7 @@ def show_progress() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     show_progress()
+    gc.set_threshold(100_000)  # Imports make millions of lasting objects, and each collection walks them all.
     try:
         return options.handler(options) or 0
     except (NightcastError, OSError) as error:
@@ -39,3 +42,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("nightcast: interrupted. Finished stages are kept, so the same command resumes.", file=sys.stderr)
         return 130
+    finally:
+        atexit.register(gc.freeze)  # Nor need the interpreter walk them as it exits.

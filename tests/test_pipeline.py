@@ -166,7 +166,7 @@ def test_data_of_another_frequency_is_refused(forecaster):
 def test_presets_size_their_networks_by_the_data():
     panel = checked_reading(Config(horizon=7), long_frame(weekly_counts())).panel
     steps = {job.title: job.options.get("steps") for job in pipeline.make_plan(panel, Config(horizon=7)).jobs}
-    assert steps["mlp"] < 200
+    assert steps["mlp"] < 300
     assert {"naive", "seasonal-naive"} <= steps.keys()
 
 

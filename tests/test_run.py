@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import yaml
+from conftest import eventually
 from polars.testing import assert_frame_equal
 from samples import QUICK, long_frame, weekly_counts
 
@@ -49,14 +50,16 @@ def test_the_folder_holds_the_forecast_leaderboard_and_config(run):
 def test_prefect_shows_a_task_per_model_and_seed_and_the_summary(run):
     from prefect import get_client
     from prefect.artifacts import Artifact
-    from prefect.events.worker import EventsWorker
+    from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 
-    EventsWorker.drain_all()
+    def named(name):
+        return TaskRunFilter(name={"any_": [name]})
+
     with get_client(sync_client=True) as client:
-        for _ in range(500):  # The server records task runs a moment after they end.
-            tasks = {task.name: task for task in client.read_task_runs()}
-            if "track" in tasks and tasks["track"].state.is_final():
-                break
+        (broken,) = eventually(lambda: client.read_task_runs(task_run_filter=named("train-broken-seed-0")))
+        ours = FlowRunFilter(id={"any_": [broken.flow_run_id]})
+        eventually(lambda: client.read_task_runs(flow_run_filter=ours, task_run_filter=named("track")))
+        tasks = {task.name: task for task in client.read_task_runs(flow_run_filter=ours)}
     assert {"ingest", "validate", "featurize", "train-mlp-seed-0", "train-mlp-seed-1", "report"} <= tasks.keys()
     assert tasks["train-broken-seed-0"].state.is_failed()
     assert tasks["train-mlp-seed-1"].id in {one.id for one in tasks["ensemble"].task_inputs["trained"]}

@@ -5,24 +5,16 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime
 
 import httpx
 import psutil
 import pytest
+from conftest import eventually
 from nights import START, Site, counts, write_counts
 
 from nightcast import NightcastError
 from nightcast.services import free_port
-
-
-def eventually(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(1)
-    return found
 
 
 def test_up_serves_runs_fires_its_schedule_and_stops(tmp_path):

@@ -63,6 +63,7 @@ class Mixer(Network):
         input_dropout: float = 0.2
         passes: int = 3  # Steps for each batch that is drawn.
         scaled_loss: bool = True  # Train on the absolute error in scaled units, in which no series outweighs another.
+        bf16: bool = True
         steps: int = 500
         learning_rate: float = 6e-3
         weight_decay: float = 0.05

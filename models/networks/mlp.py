@@ -21,7 +21,6 @@ class Mlp(Mixer):
         blocks: int = 2
         input_dropout: float = 0.25
         scaled_loss: bool = False
-        bf16: bool = True
         steps: int = 1000
         learning_rate: float = 4e-3
         recency: float = 1.5
