@@ -16,7 +16,7 @@ from nightcast.models.base import Fitted
 from nightcast.models.metrics import point_errors, score
 
 ROUNDS = 100
-MAX_POINTS = 100_000
+MAX_POINTS = 30_000
 CLOSE = 0.04  # A model whose error is this share above the best gets 1/e of its weight.
 MIN_WEIGHT = 0.02
 
