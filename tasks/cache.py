@@ -57,6 +57,10 @@ def file_digest(paths: Iterable[Path]) -> str:
     return total.hexdigest()[:20]
 
 
+def folder_digest(folder: Path) -> str:
+    return file_digest(sorted(path for path in folder.rglob("*") if path.is_file()))
+
+
 @cache
 def code_version() -> str:
     """A digest of the code that stages run, so that no edit or upgrade meets a stale result."""

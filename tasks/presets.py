@@ -8,7 +8,7 @@ from nightcast.models import pretrained
 BASELINES = ("naive", "seasonal-naive")
 MIN_STEPS = 100
 # Backtest windows in a fold. Each costs the pretrained model as much as a thousand cost a network.
-WINDOWS: dict[Preset, int] = {"fast": 3000, "standard": 3000, "best": 1200}
+WINDOWS: dict[Preset, int] = {"fast": 3000, "standard": 3000, "best": 1000}
 PRETRAINED_SERIES_PER_SECOND = 5
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def preset_models(preset: Preset, series: int, cells: int, time_limit: float | N
         return (*cheap, network("mixer", 200, members=2), network("mlp", 250, patience=0))
     if preset == "standard":
         return (*cheap, network("mixer", 500), network("mlp", 1000, members=3))
-    models = (*cheap, network("mixer", 1000, members=4), network("mlp", 1500, seeds=2, members=3))
+    models = (*cheap, network("mixer", 1000, members=4), network("mlp", 1500, members=4))
     if not pretrained.installed():
         logger.warning("The preset 'best' goes without Chronos-2, which needs the extra [pretrained].")
     elif series > PRETRAINED_SERIES_PER_SECOND * (time_limit or 600):

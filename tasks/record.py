@@ -10,6 +10,7 @@ from pathlib import Path
 
 import nightcast
 from nightcast.data_contracts.config import Config
+from nightcast.models.pretrained import Chronos
 from nightcast.tasks.environment import tracking_uri
 from nightcast.tasks.evaluate import METRICS
 from nightcast.tasks.forecaster import Forecaster
@@ -76,6 +77,8 @@ def log_model(run: str, model: Path) -> str:
     import mlflow
 
     package, tasks = Path(nightcast.__file__).resolve().parent, Path(__file__).resolve().parent
+    members = Forecaster.load(model).ensemble.members.values()
+    needed = [*REQUIREMENTS, *{"chronos-forecasting" for seeds in members if isinstance(seeds[0].model, Chronos)}]
     mlflow.set_tracking_uri(tracking_uri())
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch, "nightcast")
@@ -88,6 +91,6 @@ def log_model(run: str, model: Path) -> str:
                 python_model=str(tasks / "pyfunc.py"),
                 artifacts={"model": str(model)},
                 code_paths=[str(bundle)],
-                pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+                pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
             )
     return str(logged.model_uri)

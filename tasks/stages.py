@@ -23,7 +23,7 @@ from nightcast.tasks import evaluate, pipeline
 from nightcast.tasks import ingest as readers
 from nightcast.tasks import train as training
 from nightcast.tasks import validate as contracts
-from nightcast.tasks.cache import cached, file_digest
+from nightcast.tasks.cache import cached, file_digest, folder_digest
 from nightcast.tasks.featurize import learn
 from nightcast.tasks.forecaster import Forecaster
 from nightcast.tasks.ingest.export import write_table
@@ -155,8 +155,7 @@ def predict(model: Path, data: Path, features: Path, rows: tuple[int, int]) -> P
             forecaster.day_table(part).write_parquet(folder / "daily.parquet")
         logger.info("Forecast %s of %s series", f"{rows[0] + len(part):,}", f"{len(ready):,}")
 
-    weights = file_digest(sorted(path for path in model.rglob("*") if path.is_file()))
-    return cached("predict", [weights, features.name, rows], write)
+    return cached("predict", [folder_digest(model), features.name, rows], write)
 
 
 def gather(config: Config, parts: Sequence[Path]) -> Path:

@@ -16,7 +16,7 @@ from nightcast.data_contracts.source import Source
 from nightcast.models import registry
 from nightcast.models.base import Fitted
 from nightcast.tasks import featurize
-from nightcast.tasks.cache import cached, file_digest
+from nightcast.tasks.cache import cached, folder_digest
 from nightcast.tasks.forecaster import Forecaster
 from nightcast.tasks.ingest import Reading
 from nightcast.tasks.nightly.clock import steps_in
@@ -77,10 +77,6 @@ def hold_back(data: Path, steps: int) -> Path:
     return cached("hold-back", [data.name, steps], write)
 
 
-def _weights(model: Path) -> str:
-    return file_digest(sorted(path for path in model.rglob("*") if path.is_file()))
-
-
 def warm_member(
     model: Path, name: str, seed: int, data: Path, features: Path, effort: float, time_limit: float | None
 ) -> Path:
@@ -93,7 +89,7 @@ def warm_member(
         fitted.model.fit(ready, fitted, effort, time_limit).save(folder / "model")
         (folder / "facts.json").write_text(json.dumps({"name": name, "seconds": time.monotonic() - started}))
 
-    return cached("warm", [_weights(model), name, seed, features.name, effort, time_limit], write)
+    return cached("warm", [folder_digest(model), name, seed, features.name, effort, time_limit], write)
 
 
 def warm_ensemble(model: Path, data: Path, parts: Sequence[Path]) -> tuple[Path, float]:
