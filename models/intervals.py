@@ -18,7 +18,6 @@ from nightcast.models.traits import Traits
 
 LEVELS = np.concatenate([[0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999]])
 MAX_WINDOWS = 5000
-PASSES = 3
 SCENARIOS = 400
 POINTS_PER_GROUP = 300
 SHRINKAGE = 30  # Windows' worth of belief that the width is simply the mean swing.
@@ -79,15 +78,12 @@ class Intervals:
         bounds = np.stack([features.mean(axis=0), *np.quantile(features, [0.01, 0.99], axis=0)])
         design = np.pad(np.clip(features, bounds[1], bounds[2]) - bounds[0], ((0, 0), (0, 1)), constant_values=1)
 
-        seen, steps = ~np.isnan(error), _log_steps(horizon)
-        terms = np.stack([np.ones_like(steps), steps])
+        size, steps = np.log(np.abs(error / base) + 0.25), _log_steps(horizon)
+        seen, terms = ~np.isnan(size), np.stack([np.ones_like(steps), steps])
         gram = np.einsum("wab,wi,wj->aibj", np.einsum("wh,ah,bh->wab", seen, terms, terms), design, design, dtype=float)
+        moment = (terms @ np.nan_to_num(size).T @ design).ravel()
         penalty = np.tile(np.append(np.full(features.shape[1], SHRINKAGE), 0.01), 2) * seen.sum(axis=1).mean()
-        slopes = np.zeros((2, design.shape[1]))
-        for _ in range(PASSES):  # Tiny errors are floored at a share of the width, so each pass sharpens the next.
-            size = np.log(np.abs(error / base) + 0.25 * np.exp(design @ slopes.T @ terms))
-            moment = (terms @ np.nan_to_num(size).T @ design).ravel()
-            slopes = np.linalg.solve(gram.reshape(len(moment), -1) + np.diag(penalty), moment).reshape(2, -1)
+        slopes = np.linalg.solve(gram.reshape(len(moment), -1) + np.diag(penalty), moment).reshape(2, -1)
 
         draft = cls(np.array(typical), bounds, slopes.astype(np.float32), np.zeros((horizon, 0)), np.empty(0))
         ratio = error / draft.widths(swing)
