@@ -82,7 +82,7 @@ class Config(Source, Operations):
         except ValidationError as error:
             raise NightcastError(explain(error, cls)) from None
 
-    def changed(self, **settings: Any) -> Self:
+    def changed(self, /, **settings: Any) -> Self:
         return self.parse(self.model_dump(exclude_unset=True) | settings)
 
     def to_yaml(self) -> str:
@@ -137,6 +137,6 @@ def settings_of(target: str | Path) -> dict[str, Any]:
     return {"name": name} | Source.anchored(settings, path.resolve().parent)
 
 
-def load_config(target: str | Path, **overrides: Any) -> Config:
+def load_config(target: str | Path, /, **overrides: Any) -> Config:
     """The config of a YAML file, a built-in name or a path to data. Overrides that are None are ignored."""
     return Config.parse(settings_of(target) | {key: value for key, value in overrides.items() if value is not None})

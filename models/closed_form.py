@@ -1,13 +1,12 @@
 """Solves a linear network exactly, by ridge regression in its scaled units."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.models.network import Batch
+from nightcast.models.network import Batch, Network
 from nightcast.models.objective import Example, Objective
 from nightcast.models.scaling import Scaled, masked_mean
 from nightcast.models.trainer import validation_loss
@@ -16,14 +15,14 @@ PENALTIES = (1e-5, 1e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0)  # Per window, and rela
 DEFAULT_PENALTY = 1e-2
 
 
-@runtime_checkable
-class Solvable(Protocol):
+class Solvable(Network):
     """A network whose forecast is `head(features) + offset`."""
 
     head: nn.Linear
 
     def design(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The features [batch, any] and the offset [batch, 1]."""
+        raise NotImplementedError
 
 
 @torch.no_grad()

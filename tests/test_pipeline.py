@@ -176,3 +176,9 @@ def test_networks_import_with_only_torch_and_numpy():
         "from nightcast.models import registry, neural, backtest; print(*registry.names())"
     )
     assert "mlp" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+
+
+def test_a_target_can_be_named_beside_a_path(tmp_path):
+    long_frame(weekly_counts(2)).rename({"y": "sold"}).with_columns(other=1).write_csv(tmp_path / "sales.csv")
+    forecaster = nightcast.fit(tmp_path / "sales.csv", horizon=7, target="sold", models="seasonal-naive")
+    assert forecaster.predict()["forecast"].to_list() == weekly_counts(2)[:, -7:].ravel().tolist()

@@ -7,7 +7,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from nightcast.models.network import Batch, Network, Shape, Training, require_positive
+from nightcast.models.closed_form import Solvable
+from nightcast.models.network import Batch, Shape, Training, require_positive
 from nightcast.models.registry import register
 
 EXACT = {"optimizer": "exact", "steps": 100}  # A closed form sees at most steps * batch_size windows.
@@ -36,7 +37,7 @@ def _averager(steps: int, kernel: int, device: torch.device) -> Tensor:
 
 @register("linear")
 @register("linear-exact", **EXACT)
-class Linear(Network):
+class Linear(Solvable):
     @dataclass(frozen=True)
     class Options(Training):
         learning_rate: float = 3e-3
