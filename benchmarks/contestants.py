@@ -96,7 +96,7 @@ CONTESTANTS = {
     "seasonal-naive": (seasonal_naive, "polars"),
     "n-beats": (n_beats, "neuralforecast.models"),
     "chronos-2": (chronos, "chronos"),
-    **{preset: (partial(nightcast, preset), "nightcast.tasks.pipeline") for preset in ("fast", "standard", "best")},
+    **{preset: (partial(nightcast, preset), "nightcast.forecaster") for preset in ("fast", "standard", "best")},
 }
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def peer(folder: Path, horizon: int, validation: int, test: int) -> None:
 
 
 def main() -> None:
-    from nightcast.models.metrics import score
+    from nightcast.models.evaluation.metrics import score
     from nightcast.tasks.benchmark.long_horizon import EttLinear, split
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 from environments import HERE, WORK, measure, processor, python_for
 
-from nightcast.data_contracts.source import Source
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.bundled import simulated_wikipedia
 
 

@@ -11,7 +11,7 @@ import json
 import os
 import statistics
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -22,6 +22,14 @@ import yaml
 
 HORIZON = 62
 MISHAPS = ("late day", "revised day", "new pages", "deleted pages", "bot spike", "bad challenger")
+
+
+def negated(fitted: Any) -> Any:
+    """A network with the signs of its weights turned. A baseline has none."""
+    if not hasattr(fitted, "checkpoints"):
+        return fitted
+    turned = [{name: -w if name.endswith("weight") else w for name, w in one.items()} for one in fitted.checkpoints]
+    return replace(fitted, checkpoints=turned)
 
 
 @dataclass
@@ -56,17 +64,14 @@ class Replay:
         self.source(night).write_parquet(self.folder / "views.parquet")
         config = self.folder / "replay.yaml"
         config.write_text(yaml.safe_dump({"data": "views.parquet", "metric": "smape"} | self.settings))
-        assemble = challenger.warm_ensemble
+        train_warm = challenger.train_warm
 
-        def warm_ensemble(model: Path, data: Path, parts: list[Path]) -> tuple[Path, float]:
-            folder, seconds = assemble(model, data, parts)
-            for file in folder.rglob("weights-*.npz") if night == self.staged["bad challenger"] else ():
-                with np.load(file) as saved:
-                    weights = {name: -array if name.endswith("weight") else array for name, array in saved.items()}
-                np.savez(file, **weights)
-            return folder, seconds
+        def spoilt(*arguments: Any) -> tuple[Any, float]:
+            predictor, seconds = train_warm(*arguments)
+            members = {name: list(map(negated, seeds)) for name, seeds in predictor.ensemble.members.items()}
+            return replace(predictor, ensemble=replace(predictor.ensemble, members=members)), seconds
 
-        with patch.object(challenger, "warm_ensemble", warm_ensemble):
+        with patch.object(challenger, "train_warm", spoilt if night == self.staged["bad challenger"] else train_warm):
             self.nights[night] = nightly(str(config), self.table.columns[1 + self.first + night])
 
     def noticed(self) -> dict[str, bool]:

@@ -17,10 +17,10 @@ from contestants import CONTESTANTS
 from environments import HERE, WORK, processor, python_for
 from suite import KEY, TASKS
 
-from nightcast.data_contracts.source import Source
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks import ingest
-from nightcast.tasks.environment import data_root
 from nightcast.tasks.ingest.export import long_table
+from nightcast.tasks.storage.environment import data_root
 
 FILES = {
     "wiki-2017": ("wikipedia/train_2_slice_812.csv.gz", {}),

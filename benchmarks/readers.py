@@ -15,17 +15,19 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from nightcast.data_contracts.source import Source
-from nightcast.tasks import ingest, validate
+from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.settings.reading import Source
+from nightcast.tasks import ingest
 from nightcast.tasks.ingest.bundled import simulated_wikipedia
 from nightcast.tasks.ingest.export import long_table
+from nightcast.tasks.validate.stages import validate
 
 FILES = {"wide.csv": "CSV, a column per date", "long.parquet": "Parquet, long", "long.csv": "CSV, long"}
 
 
-def checked(source: Source, frame: pl.DataFrame | None = None) -> ingest.Reading:
+def checked(source: Source, frame: pl.DataFrame | None = None) -> Reading:
     reading = ingest.read(source, frame)
-    validate.enforce(validate.check("input", validate.profile_input(reading), source))
+    validate(reading, source)
     return reading
 
 

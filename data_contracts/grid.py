@@ -1,5 +1,6 @@
 """A regular time grid: the mapping between whole-number positions and times."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -23,6 +24,19 @@ _NAMES = {
     ("month", 3): "quarterly",
     ("month", 12): "yearly",
     ("integer", 1): "integer-step",
+}
+_PERIODS: dict[str, tuple[Unit, int]] = {
+    "s|sec|second|secondly": ("second", 1),
+    "min|minute|minutely": ("second", 60),
+    "halfhourly": ("second", HOUR // 2),
+    "h|hour|hourly": ("second", HOUR),
+    "d|day|daily": ("day", 1),
+    "b|businessday|businessdaily": ("business_day", 1),
+    "w|week|weekly": ("day", 7),
+    "mo|ms|me|month|monthly": ("month", 1),
+    "q|qs|qe|quarter|quarterly": ("month", 3),
+    "y|ys|ye|year|yearly|annual": ("month", 12),
+    "integer|integerstep": ("integer", 1),
 }
 
 
@@ -106,3 +120,14 @@ class Grid:
             return str(time)
         unit: Literal["D", "m", "s"] = "D" if self.unit != "second" else "m" if self.step % 60 == 0 else "s"
         return str(np.datetime_as_string(time, unit=unit)).replace("T", " ")
+
+
+def named_grid(frequency: str) -> Grid:
+    """The grid that a name such as 'daily', '15min' or '2-week' stands for. Weeks start on Monday."""
+    for names, (unit, size) in _PERIODS.items():
+        if match := re.fullmatch(rf"([1-9]\d{{0,8}})?(?:{names})s?", re.sub(r"[-_ ]", "", frequency.lower())):
+            step = size * int(match[1] or 1)
+            if unit == "second" and step % DAY == 0:
+                unit, step = "day", step // DAY
+            return Grid(unit, step, offset=4 if unit == "day" and step % 7 == 0 else 0)
+    raise ValueError("use a name such as 15min, hourly, daily, business-daily, weekly, monthly, quarterly or yearly")

@@ -1,20 +1,29 @@
 """Many series on one grid, stored end to end so that memory follows the data."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 
 BLOCK_CELLS = 1 << 19
+MAX_CELLS = 2_000_000_000
 _INDEX = ("offsets", "starts", "lengths", "spans")
 
 Rows = np.ndarray | slice
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise NightcastError(
+            f"The data has over {MAX_CELLS:,} cells, which is the limit. Read fewer series, or set `since`."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +121,13 @@ class Panel:
 
     def trimmed(self) -> Self:
         """Start each series at its first observed value. One with none keeps its end and has no steps."""
-        lengths = np.zeros_like(self.lengths)
-        for rows, block in self.blocks():
+        cut, suspects = np.zeros_like(self.lengths), np.flatnonzero(self.lengths > 0)
+        suspects = suspects[np.isnan(self.values[self.offsets[suspects]])]
+        for rows, block in self.take(suspects).blocks():
             seen = ~np.isnan(block)
-            lengths[rows] = np.where(seen.any(axis=1), block.shape[1] - seen.argmax(axis=1), 0)
-        cut = self.lengths - lengths
+            kept = np.where(seen.any(axis=1), block.shape[1] - seen.argmax(axis=1), 0)
+            cut[suspects[rows]] = self.lengths[suspects[rows]] - kept
+        lengths = self.lengths - cut
         return replace(
             self, offsets=self.offsets + cut, starts=self.starts + cut, lengths=lengths, spans=self.spans - cut
         )
@@ -155,32 +166,14 @@ class Panel:
             yield rows, self.window(rows, ends[rows] - width, width)
             done += len(rows)
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        for index, buffer in enumerate([self.values, *self.past.values(), *self.future.values()]):
-            np.save(folder / f"buffer-{index}.npy", buffer)
-        np.save(folder / "index.npy", np.stack([getattr(self, name) for name in _INDEX]))
-        header = {
-            "grid": asdict(self.grid),
-            "ids": self.ids.tolist(),
-            "static": {name: [column.dtype.name, column.tolist()] for name, column in self.static.items()},
-            "past": list(self.past),
-            "future": list(self.future),
-        }
-        (folder / "panel.json").write_text(json.dumps(header))
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Open a saved panel. Its buffers are mapped, not read."""
-        header = json.loads((folder / "panel.json").read_text())
-        count = 1 + len(header["past"]) + len(header["future"])
-        buffers = (np.asarray(np.load(folder / f"buffer-{index}.npy", mmap_mode="r")) for index in range(count))
-        return cls(
-            Grid(**header["grid"]),
-            np.array(header["ids"], dtype=object),
-            next(buffers),
-            **dict(zip(_INDEX, np.load(folder / "index.npy"), strict=True)),
-            static={name: np.array(column, dtype=kind) for name, (kind, column) in header["static"].items()},
-            past={name: next(buffers) for name in header["past"]},
-            future={name: next(buffers) for name in header["future"]},
-        )
+    def digest(self) -> str:
+        """Names the data itself: the same series give the same digest, from whatever file or layout they were read."""
+        static = {name: column.tolist() for name, column in self.static.items()}
+        extents = [self.starts.tolist(), self.lengths.tolist()]
+        header = [asdict(self.grid), self.ids.tolist(), extents, static, list(self.past), list(self.future)]
+        total = hashlib.sha256(json.dumps(header).encode())
+        buffers = [(values, self.lengths) for values in (self.values, *self.past.values())]
+        for values, sizes in buffers + [(values, self.spans) for values in self.future.values()]:
+            for first, size in zip(self.offsets.tolist(), sizes.tolist(), strict=True):
+                total.update(values[first : first + size].tobytes())
+        return total.hexdigest()[:20]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from nightcast.data_contracts.grid import Grid
 
@@ -29,11 +28,17 @@ def time_column(grid: Grid, positions: np.ndarray) -> pl.Series:
     return zoned.fill_null(later)  # Some zones skip midnight when their clocks go forward.
 
 
-def forecast_schema(grid: Grid, quantiles: tuple[float, ...]) -> pa.Schema:
-    """The columns that every forecast table has. Backtests have `y`, `error` and `step` for `fallback`."""
-    time = pa.int64() if grid.unit == "integer" else pa.timestamp("us", grid.timezone)
-    numbers = [(name, pa.float64()) for name in ("forecast", *map(quantile_name, quantiles))]
-    return pa.schema([("series_id", pa.large_string()), ("time", time), *numbers, ("fallback", pa.large_string())])
+def grid_times(times: pl.Series, grid: Grid) -> np.ndarray:
+    """A `time` column as the grid counts it: instants if it is finer than a day, otherwise the wall clock's times."""
+    on_the_wall = grid.timezone is not None and grid.unit != "second"
+    return (times.dt.replace_time_zone(None) if on_the_wall else times).to_numpy()
+
+
+def forecast_schema(grid: Grid, quantiles: tuple[float, ...], thresholds: tuple[float, ...]) -> pl.Schema:
+    """The columns of a forecast table, to which the forecast contract holds it."""
+    time = pl.Int64() if grid.unit == "integer" else pl.Datetime("us", grid.timezone)
+    numbers = dict.fromkeys(["forecast", *map(quantile_name, quantiles), *map(chance_name, thresholds)], pl.Float64())
+    return pl.Schema({"series_id": pl.String(), "time": time, **numbers, "fallback": pl.String()})
 
 
 def step_table(grid: Grid, ids: np.ndarray, origins: np.ndarray, columns: Mapping[str, np.ndarray]) -> pl.DataFrame:

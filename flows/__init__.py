@@ -2,7 +2,7 @@
 
 import logging
 
-from nightcast.tasks.environment import configure
+from nightcast.tasks.storage.environment import configure
 
 configure()
 logging.getLogger("nightcast").setLevel(logging.INFO)

@@ -1,23 +1,19 @@
-"""Runs a published protocol, with a task for each model fit."""
+"""Runs a published protocol, with a task for each fit."""
 
-import logging
 from pathlib import Path
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
-from nightcast.flows.steps import step
-from nightcast.tasks import cache
-from nightcast.tasks.benchmark import create, run
-
-logger = logging.getLogger(__name__)
-
-fit_and_score = step(run.fit_and_score, "fit-{fit.title}")
+from nightcast.flows.executor import PrefectExecutor
+from nightcast.tasks.benchmark.catalogue import create
+from nightcast.tasks.benchmark.run import run_benchmark
+from nightcast.tasks.storage import cache
 
 
 @flow(name="benchmark", persist_result=False)
-def benchmark(name: str, out: str, full: bool = False, seed: int = 0) -> Path:
-    """Reproduce a paper's figures. Finished fits are kept, so a run that was stopped resumes.
+def benchmark(name: str, out: str, full: bool = False, seed: int = 0) -> str:
+    """Reproduce a paper's figures, and return them as a table. A run that was stopped resumes.
 
     Args:
         name: The benchmark, such as ett-linear.
@@ -25,15 +21,7 @@ def benchmark(name: str, out: str, full: bool = False, seed: int = 0) -> Path:
         full: Use the paper's own sizes.
         seed: The first random seed.
     """
-    chosen, folder = create(name, full, seed), Path(out).expanduser().resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    fits = run.plan_fits(chosen)
-    logger.info("%s: %d fits. %s", name, len(fits), chosen.size)
-    folders = {fit.key: fit_and_score(chosen, fit) for fit in fits}
-    rows = step(run.write_results)(chosen, folders, folder)
-    create_markdown_artifact(f"```\n{(folder / 'summary.txt').read_text(encoding='utf-8')}```", name, "The results")
-    tracked = step(run.track)(chosen, rows, folders, folder, return_state=True)
-    if tracked.is_failed():
-        logger.warning("The results are written, but MLflow did not take them: %s", tracked.message)
+    summary = run_benchmark(PrefectExecutor(), create(name, full, seed), Path(out).expanduser().resolve())
+    create_markdown_artifact(f"```\n{summary}```", name, "The results")
     cache.prune()
-    return folder
+    return summary

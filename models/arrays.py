@@ -33,3 +33,12 @@ def signed_exp(values: np.ndarray) -> np.ndarray:
 def spread_rows(count: int, most: int) -> np.ndarray:
     """A fixed sample of at most `most` of `count` rows, in order."""
     return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def run_starts(*keys: np.ndarray) -> np.ndarray:
+    """Where any of the keys differs from the row before."""
+    changes = np.zeros(len(keys[0]), dtype=bool)
+    changes[:1] = True
+    for key in keys:
+        changes[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changes)

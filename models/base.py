@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -39,12 +39,14 @@ class History:
 
     steps: int = 0
     best_step: int = 0
-    stopped: str = "finished"  # Or "early stop", or "time limit".
+    stopped: Literal["finished", "early stop", "time limit"] = "finished"
     curve: list[dict[str, float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Model(ABC):
+    """A subclass declares its `Options`, and is built by name through the registry."""
+
     name: str
     goal: Goal
     options: Any  # A frozen dataclass.
@@ -64,6 +66,10 @@ class Model(ABC):
 class Fitted(ABC):
     model: Model
     history: History
+
+    @property
+    def trainable_weights(self) -> int | None:
+        return None
 
     @abstractmethod
     def predict(self, panel: Panel) -> np.ndarray:

@@ -13,7 +13,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Fitted
-from nightcast.models.metrics import point_errors, score
+from nightcast.models.evaluation.metrics import point_errors, score
 
 ROUNDS = 100
 MAX_POINTS = 30_000

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.models.base import Goal, Model
+from nightcast.models.base import Goal
 
 Scaler = Literal["robust", "revin", "standard", "mean", "series", "none"]
 Loss = Literal["smape", "smooth_smape", "detached_smape", "mase", "mae", "mse", "rmse", "mape"]
@@ -143,9 +143,3 @@ class Network(nn.Module):
     @classmethod
     def context(cls, options: Any, goal: Goal, lookback: int) -> int:
         return lookback
-
-    @classmethod
-    def recipe(cls, name: str, goal: Goal, options: Any, seed: int) -> Model:
-        from nightcast.models.neural import Neural  # That module builds on this one.
-
-        return Neural(name, goal, options, seed, network=cls)

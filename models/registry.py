@@ -1,4 +1,4 @@
-"""Models by name. A file in `networks/` registers its own; a user's class is named as "module:Class"."""
+"""Models by name. A built-in one registers its own; a user's class is named as "module:Class"."""
 
 import importlib
 import json
@@ -10,18 +10,26 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nightcast.data_contracts.errors import NightcastError, suggest
-from nightcast.models import networks
+from nightcast.models import custom
 from nightcast.models.base import Fitted, Goal, Model
+from nightcast.models.network import Network
+from nightcast.models.training.neural import Neural
+
+BUILT_IN_PACKAGES = ("local", "networks", "pretrained")
 
 C = TypeVar("C", bound=type)
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A class with `Options` and `recipe`, and the options that this name presets."""
+    """A subclass of `Model` or of `Network`, and the options that this name presets."""
 
     kind: Any
     presets: dict[str, Any]
+
+    @property
+    def option_names(self) -> list[str]:
+        return [option.name for option in fields(self.kind.Options)]
 
 
 _ENTRIES: dict[str, Entry] = {}
@@ -37,10 +45,10 @@ def register(name: str, **presets: Any) -> Callable[[C], C]:
 
 @cache
 def _import_built_ins() -> None:
-    importlib.import_module("nightcast.models.baselines")
-    importlib.import_module("nightcast.models.pretrained")
-    for module in pkgutil.iter_modules(networks.__path__):
-        importlib.import_module(f"{networks.__name__}.{module.name}")
+    for name in BUILT_IN_PACKAGES:
+        package = importlib.import_module(f"nightcast.models.{name}")
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{package.__name__}.{module.name}")
 
 
 def names() -> list[str]:
@@ -49,26 +57,30 @@ def names() -> list[str]:
 
 
 def entry(name: str) -> Entry:
-    if ":" in name:
-        module, _, attribute = name.partition(":")
-        try:
-            return Entry(getattr(importlib.import_module(module), attribute), {})
-        except (ImportError, AttributeError) as error:
-            raise NightcastError(f"Cannot import the model {name!r}: {error}. Is it on PYTHONPATH?") from None
+    """The name may come from a saved file, so this never imports a user's module: see `custom.import_models`."""
+    if custom.is_custom(name):
+        return Entry(custom.imported_class(name), {})
     key = name.lower().replace("_", "-")
     if key not in names():
         raise NightcastError(f"There is no model {name!r}. {suggest(key, names())}")
     return _ENTRIES[key]
 
 
+def check_option_names(name: str, options: dict[str, Any]) -> None:
+    known = entry(name).option_names
+    if unknown := [option for option in options if option not in known]:
+        hint = suggest(unknown[0], known) if known else "It takes none."
+        raise NightcastError(f"The model {name!r} has no option {unknown[0]!r}. {hint}")
+
+
 def create(name: str, goal: Goal, seed: int = 0, **options: Any) -> Model:
+    check_option_names(name, options)
     found = entry(name)
-    known = [option.name for option in fields(found.kind.Options)]
-    for option in options.keys() - known:
-        hint = suggest(option, known) if known else "It takes none."
-        raise NightcastError(f"The model {name!r} has no option {option!r}. {hint}")
-    settings = {key: tuple(v) if isinstance(v, list) else v for key, v in (found.presets | options).items()}
-    return found.kind.recipe(name, goal, found.kind.Options(**settings), seed)
+    given = found.presets | options
+    settled = found.kind.Options(**{key: tuple(v) if isinstance(v, list) else v for key, v in given.items()})
+    if issubclass(found.kind, Network):
+        return Neural(name, goal, settled, seed, network=found.kind)
+    return found.kind(name, goal, settled, seed)
 
 
 def load(folder: Path) -> Fitted:

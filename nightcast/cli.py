@@ -1,46 +1,66 @@
 """The command line."""
 
-import argparse
 import atexit
 import gc
 import importlib
 import logging
-import pkgutil
 import sys
 from collections.abc import Sequence
 
-from nightcast import commands
+import click
+from tqdm import tqdm
+
+from nightcast.commands import SUMMARIES
 from nightcast.data_contracts.errors import NightcastError
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="nightcast", description="Forecast many time series, once or every night.")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in pkgutil.iter_modules(commands.__path__):
-        if not module.name.startswith("_"):
-            importlib.import_module(f"{commands.__name__}.{module.name}").add_parser(subparsers)
-    return parser
+class Commands(click.Group):
+    """Imports only the command that is called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(SUMMARIES)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in SUMMARIES:
+            return None
+        found = importlib.import_module(f"nightcast.commands.{name}").command
+        text = f"{SUMMARIES[name]}\n\n{found.help or ''}"
+        return click.Command(name, callback=found.callback, params=found.params, help=text)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
+
+
+class AboveBars(logging.Handler):
+    """Writes messages without breaking a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
 
 
 def show_progress() -> None:
-    logger = logging.getLogger("nightcast")
-    handler = logging.StreamHandler()
+    logger, handler = logging.getLogger("nightcast"), AboveBars()
     handler.setFormatter(logging.Formatter("%(asctime)s  %(message)s", "%H:%M:%S"))
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    commands = Commands(help="Forecast many time series, once or every night.", context_settings=settings)
     show_progress()
     gc.set_threshold(100_000)  # Imports make millions of lasting objects, and each collection walks them all.
     try:
-        return options.handler(options) or 0
+        return commands.main(arguments, "nightcast", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
     except (NightcastError, OSError) as error:
         print(f"nightcast: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("nightcast: interrupted. Finished stages are kept, so the same command resumes.", file=sys.stderr)
+    except click.Abort:
+        print("nightcast: interrupted. Finished training is kept, so the same command resumes.", file=sys.stderr)
         return 130
     finally:
         atexit.register(gc.freeze)  # Nor need the interpreter walk them as it exits.

@@ -17,9 +17,9 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
-from nightcast.data_contracts.config import Config
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.environment import home
+from nightcast.data_contracts.settings.config import Config
+from nightcast.tasks.storage.environment import home
 
 POOL = "nightcast"
 

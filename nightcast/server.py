@@ -13,7 +13,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nightcast.services import HOST
-from nightcast.tasks.environment import configure, home
+from nightcast.tasks.storage.environment import configure, home
 
 
 def same_origin(app: ASGIApp) -> ASGIApp:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,8 @@ import httpx
 from filelock import FileLock, Timeout
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.environment import configure, home
+from nightcast.tasks.storage.environment import configure, home, tracking_uri
+from nightcast.tasks.tracking import tracker
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -110,6 +111,16 @@ def start_prefect(port: int, full: bool) -> Iterator[Service]:
             yield server
     finally:
         del os.environ["PREFECT_API_URL"]
+
+
+def start_mlflow(port: int) -> AbstractContextManager[Service]:
+    tracker.client()  # Creates the database, before the UI and a flow race to.
+    env = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ARTIFACTS_DESTINATION": str(home() / "mlflow" / "artifacts"),
+    }
+    return service("MLflow UI", ["mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"], env)
 
 
 def _flush_prefect() -> None:

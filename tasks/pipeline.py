@@ -1,50 +1,105 @@
-"""The stages in order, in memory: no server, no tracking and no files. The flow runs the same functions."""
+"""The order of the stages, written once: ingest, validate, featurize, train, ensemble, report.
 
+`execute` decides how each stage runs: in memory for `fit`, or as a Prefect task for the flows.
+"""
+
+import logging
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-from nightcast.data_contracts.config import Config
-from nightcast.data_contracts.operations import Operations
 from nightcast.data_contracts.panel import Panel
-from nightcast.models import fallback
-from nightcast.tasks import evaluate
-from nightcast.tasks.ensemble import Combination, combine
-from nightcast.tasks.forecaster import Forecaster
-from nightcast.tasks.ingest import Reading
-from nightcast.tasks.plan import Plan, make_plan
-from nightcast.tasks.train import Outcome, failure, features_at, train
+from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.settings.config import Config
+from nightcast.models.base import Goal
+from nightcast.models.evaluation.backtest import Scoring, Split
+from nightcast.tasks.ensemble.evaluation import evaluate
+from nightcast.tasks.ensemble.forecasting import ForecastTables, chunk_rows, predict
+from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.trained import Trained, ensemble
+from nightcast.tasks.featurize.features import featurize
+from nightcast.tasks.ingest.stage import ingest
+from nightcast.tasks.report.page import Findings
+from nightcast.tasks.report.run_folder import destination, report
+from nightcast.tasks.stage import Executor
+from nightcast.tasks.storage.cache import CacheError
+from nightcast.tasks.train.jobs import Failure, Job, Outcome, train
+from nightcast.tasks.train.plan import Plan, make_plan
+from nightcast.tasks.validate.future import check_future
+from nightcast.tasks.validate.stages import validate, validate_forecast
+from nightcast.tasks.validate.verdicts import Verdict
+
+logger = logging.getLogger(__name__)
 
 
-def pinned(config: Config, reading: Reading) -> Config:
-    """The config with what the reader inferred, so that newer data is read in the same way."""
-    return config.changed(**reading.source.model_dump(exclude_unset=True))
+def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings, Path]:
+    """Every stage, from the data to the run's folder."""
+    reading, verdicts = read(execute, config, frame)
+    folder = destination(config, reading.panel.grid)
+    trained = fit(execute, config, reading)
+    tables = forecast(execute, trained.predictor, reading.panel, trained.predictor.forecasts_days)
+    findings = Findings(verdicts, trained, execute(evaluate, trained), tables)
+    execute(report, config, findings, folder)
+    return findings, folder.path
 
 
-def assemble(panel: Panel, config: Config, plan: Plan, outcomes: Sequence[Outcome]) -> tuple[Forecaster, Combination]:
-    combination = combine(panel, plan, outcomes)
-    # Where and when it was trained is no part of a model.
-    settings = config.model_dump(exclude_unset=True, exclude={"out", *Operations.model_fields})
-    forecaster = Forecaster(
-        Config.parse(settings | {"metric": plan.goal.metric}),
-        plan.goal,
-        panel.grid,
-        plan.neighbours,
-        combination.ensemble,
-        combination.intervals,
-        fallback.typical_levels(panel),
-        int(panel.ends.max()),
-        evaluate.leaderboard(combination, outcomes, plan.goal),
-        panel,
-    )
-    return forecaster, combination
+def read(execute: Executor, config: Config, frame: Any = None) -> tuple[Reading, list[Verdict]]:
+    """Ingest a frame or else the config's own data, and hold it to the input contract."""
+    reading = execute(ingest, config, frame)
+    return reading, execute(validate, reading, config)
 
 
-def fit(panel: Panel, config: Config) -> Forecaster:
-    plan = make_plan(panel, config)
-    features = [features_at(panel, plan, cutoff) for cutoff in range(len(plan.folds) + 1)]
-    outcomes = []
-    for job in plan.jobs:
-        try:
-            outcomes.append(train(job, panel, plan, features))
-        except Exception as error:  # Whatever one model does, the others go on.
-            outcomes.append(Outcome(job, error=failure(job, error)))
-    return assemble(panel, config, plan, outcomes)[0]
+def fit(execute: Executor, config: Config, reading: Reading) -> Trained:
+    """Featurize at each cutoff, train every model and seed, and combine those that succeed."""
+    panel = reading.panel
+    check_future(panel, config.gap + config.horizon)
+    plan = execute(make_plan, panel, config)
+    splits = featurize_folds(execute, panel, plan)
+    whole = featurized(execute, panel, plan.goal, plan.neighbours)
+    outcomes = backtest(execute, plan.jobs, plan.goal, splits, Scoring((plan.goal.metric,)), whole)
+    return execute(ensemble, config, reading, plan, outcomes)
+
+
+def featurized(execute: Executor, panel: Panel, goal: Goal, neighbours: int) -> Panel:
+    """The panel with the features of its whole history."""
+    return execute(featurize, panel, goal.seasons, neighbours).attach(panel)
+
+
+def featurize_folds(execute: Executor, panel: Panel, plan: Plan) -> list[Split]:
+    """Each fold of the plan, with the features of what came before its cutoff."""
+    sample, splits = plan.sample(panel), []
+    for fold in plan.folds:
+        features = execute(featurize, fold.history(sample), plan.goal.seasons, plan.neighbours)
+        splits.append(Split(features.attach(sample), fold))
+    return splits
+
+
+def backtest(
+    execute: Executor,
+    jobs: Sequence[Job],
+    goal: Goal,
+    splits: Sequence[Split],
+    scoring: Scoring,
+    final: Panel | None = None,
+) -> list[Outcome]:
+    """Take each job through the folds, and on to `final`. Whatever one model does, the others go on."""
+    results = execute.attempt_each(train, [(job, goal, splits, scoring, final) for job in jobs])
+    outcomes: list[Outcome] = []
+    for job, result in zip(jobs, results, strict=True):
+        if isinstance(result, CacheError):
+            raise result
+        if isinstance(result, Exception):
+            logger.warning("%s failed: %s", job.key, result)
+            outcomes.append(Failure(job, result))
+        else:
+            outcomes.append(result)
+    return outcomes
+
+
+def forecast(execute: Executor, predictor: Predictor, panel: Panel, days: bool = False) -> ForecastTables:
+    """Predict in chunks, and hold the whole to the forecast contract. With `days`, also each day's chances."""
+    predictor.check_fits(panel)
+    ready = featurized(execute, panel, predictor.goal, predictor.neighbours)
+    rows = chunk_rows(len(ready), predictor.goal.horizon)
+    chunks = execute.each(predict, [(predictor, ready.take(part), part.start, days) for part in rows])
+    return ForecastTables(chunks, execute(validate_forecast, [chunk.profile for chunk in chunks], predictor.config))

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from nightcast.tasks.environment import configure
+from nightcast.tasks.storage.environment import configure
+
+ROOT = Path(__file__).resolve().parent.parent
 
 # Set before any test imports Prefect or torch. Two test processes share the machine, so each gets one thread.
 HOME = tempfile.mkdtemp(prefix="nightcast-test-")

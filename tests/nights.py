@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 import yaml
 
-from nightcast.data_contracts.config import load_config
+from nightcast.data_contracts.settings.loading import load_config
 from nightcast.tasks.nightly import status
 from nightcast.tasks.nightly.disk import root_of
 
@@ -74,7 +74,7 @@ class Site:
 
     def aliases(self):
         """The night behind each alias in MLflow's registry."""
-        from nightcast.tasks.tracking import client
+        from nightcast.tasks.tracking.tracker import client
 
         registry = client()
         return {
@@ -131,7 +131,7 @@ def faulty_night(config, as_of, kill_after=None, full_after=None, environment=()
 
     os.environ.update(environment)
     with Path(config).with_name("fits").open("ab", buffering=0) as fits:
-        after("nightcast.models.neural:Neural.fit", lambda: fits.write(b"x"))
+        after("nightcast.models.training.neural:Neural.fit", lambda: fits.write(b"x"))
         if kill_after:
             after(kill_after, lambda: os.kill(os.getpid(), signal.SIGKILL))
         if full_after:  # From then on, the system cuts every write to a file short.

@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from nightcast import NightcastError
-from nightcast.data_contracts.source import Source
-from nightcast.tasks import ingest, validate
+from nightcast.data_contracts.settings.reading import Source
+from nightcast.tasks import ingest
+from nightcast.tasks.validate.stages import validate
 
 
 def read(data, /, **settings):
@@ -14,7 +15,7 @@ def read(data, /, **settings):
     is_path = isinstance(data, str) or hasattr(data, "is_dir")
     source = Source(**settings | ({"data": data} if is_path else {}))
     reading = ingest.read(source, None if is_path else data)
-    validate.enforce(validate.check("input", validate.profile_input(reading), source))
+    validate(reading, source)
     return reading
 
 

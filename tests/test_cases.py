@@ -11,11 +11,11 @@ from polars.testing import assert_frame_equal
 from readings import long, read, steps
 
 import nightcast
-from nightcast.data_contracts.config import Config
-from nightcast.models.backtest import run_fold
-from nightcast.tasks import featurize
-from nightcast.tasks.plan import make_plan
-from nightcast.tasks.train import features_at
+from nightcast.data_contracts.settings.config import Config
+from nightcast.models.evaluation.backtest import Scorer, Scoring, backtest
+from nightcast.tasks import pipeline
+from nightcast.tasks.stage import Executor
+from nightcast.tasks.train.plan import make_plan
 
 TINY = [{"name": "mlp", "options": {"steps": 30}}]
 DAYS, HORIZON = 140, 7
@@ -82,18 +82,16 @@ def test_values_after_the_cutoff_change_nothing_at_it():
     panel = read(shops(), past="rain").panel
     plan = make_plan(panel, Config(horizon=HORIZON, models=TINY, past="rain", neighbours=2))
     fold, job = plan.folds[0], next(job for job in plan.jobs if job.name == "mlp")
+    plan = replace(plan, folds=(replace(fold, span=plan.goal.horizon),))
     factor = pl.when(pl.col("time") >= panel.grid.times(panel.cutoff(fold.back)[0])).then(1000).otherwise(1)
     scaled = read(shops().with_columns(pl.col("y", "rain") * factor), past="rain").panel
     assert scaled.values.max() > 100 * panel.values.max()
-    features = [features_at(data, plan, 0) for data in (panel, scaled)]
-    assert_frame_equal(*features, check_exact=True)
-    first, second = (
-        run_fold(job.model(plan.goal), featurize.attach(data, learned), replace(fold, span=plan.goal.horizon))
-        for data, learned in zip((panel, scaled), features, strict=True)
-    )
-    assert first.forecast.shape == (4, HORIZON)
-    np.testing.assert_array_equal(first.forecast, second.forecast)
-    np.testing.assert_array_equal(first.scale, second.scale)
+    splits = [pipeline.featurize_folds(Executor(), data, plan) for data in (panel, scaled)]
+    np.testing.assert_equal(splits[0][0].panel.static, splits[1][0].panel.static)
+    first, second = (backtest(job.model(plan.goal), one, Scoring(("mase",))).forecasts[0] for one in splits)
+    assert first.shape == (4, HORIZON)
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_array_equal(*(Scorer(one[0], plan.goal, Scoring(("mase",))).scale for one in splits))
 
 
 def test_a_category_that_first_appears_at_prediction(with_covariates):

@@ -9,3 +9,4 @@ horizon: 24
 metric: mae
 thresholds: [35, 75]
 minimum: 0
+extra_models: [lstm, nbeats, dlinear]

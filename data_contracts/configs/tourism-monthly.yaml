@@ -3,3 +3,4 @@ data: dataset:tourism-monthly
 horizon: 24
 metric: mase
 minimum: 0
+extra_models: [lstm, nbeats, dlinear]

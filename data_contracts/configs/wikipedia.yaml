@@ -3,3 +3,4 @@ data: dataset:wikipedia
 horizon: 62
 metric: smape
 minimum: 0
+extra_models: [lstm, nbeats, dlinear]

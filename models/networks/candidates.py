@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nightcast.models.network import Shape
-from nightcast.models.scaling import masked_mean, masked_median
+from nightcast.models.training.scaling import masked_mean, masked_median
 
 SMOOTHING = (0.95, 0.5, 0.2, 0.06)
 SPAN = 200  # Steps from which levels and seasonal shapes are taken, unless the season is long.

@@ -7,9 +7,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from nightcast.models.closed_form import Solvable
 from nightcast.models.network import Batch, Shape, Training, require_positive
 from nightcast.models.registry import register
+from nightcast.models.training.closed_form import Solvable
 
 EXACT = {"optimizer": "exact", "steps": 100}  # A closed form sees at most steps * batch_size windows.
 MATRIX_STEPS = 200  # Up to this length, one matrix product is quicker than a running sum.

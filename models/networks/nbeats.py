@@ -12,8 +12,8 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Fitted
 from nightcast.models.hardware import device
 from nightcast.models.network import Batch, Network, Shape, Training, require_positive
-from nightcast.models.neural import FittedNetwork
 from nightcast.models.registry import register
+from nightcast.models.training.neural import FittedNetwork
 
 
 def perceptron(inputs: int, width: int, layers: int, outputs: int) -> nn.Sequential:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,10 +35,6 @@ class NBeatsEnsemble(Model):
                 raise NightcastError(f"kinds x lookbacks x losses x repeats must give 1 to {MAX_MEMBERS} members.")
             for kind in self.kinds:
                 registry.create(kind, Goal(1), **self.member)
-
-    @classmethod
-    def recipe(cls, name: str, goal: Goal, options: Any, seed: int) -> Self:
-        return cls(name, goal, options, seed)
 
     def members(self) -> list[Model]:
         options, members = self.options, []

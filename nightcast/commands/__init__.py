@@ -1,1 +1,14 @@
-"""One module per command. Each imports its heavy dependencies only when it runs."""
+"""A module for each command. Each imports its heavy dependencies only when it runs."""
+
+SUMMARIES = {
+    "inspect": "Show what is read from a file, and the contract's verdict.",
+    "run": "Backtest, train and combine many models, then forecast and report.",
+    "predict": "Forecast newer data with a finished run's model, without training.",
+    "nightly": "Run one night: take in, score, challenge, gate and publish.",
+    "status": "Show the last nights, the champion and live accuracy.",
+    "rollback": "Restore the previous champion and its forecast.",
+    "up": "Run Prefect, a worker, the schedules and MLflow, until Ctrl-C.",
+    "search": "Tune a model's options. Run it again to resume.",
+    "benchmark": "Run a paper's protocol, and show our figures beside its own.",
+    "submission": "Write a Kaggle Web Traffic submission from a run's forecast.",
+}

@@ -1,31 +1,23 @@
-"""nightcast benchmark"""
+from pathlib import Path
 
-import argparse
-from typing import Any
+import click
 
-from nightcast.tasks.benchmark import BENCHMARKS, create
-
-
-def add_parser(subparsers: Any) -> None:
-    summary = "run a published protocol, and show our figures beside the paper's"
-    parser = subparsers.add_parser("benchmark", help=summary, description=summary)
-    parser.add_argument("name", metavar="NAME", help=", ".join(BENCHMARKS))
-    parser.add_argument("--out", metavar="DIR", help="the folder for results.csv (default: runs/benchmark-NAME)")
-    parser.add_argument("--full", action="store_true", help="use the paper's own sizes, most of which need a GPU")
-    parser.add_argument("--seed", type=int, default=0, metavar="NUMBER", help="the first random seed")
-    parser.set_defaults(handler=run)
+from nightcast.services import prefect_server
+from nightcast.tasks.benchmark.catalogue import BENCHMARKS, create
 
 
-def run(options: argparse.Namespace) -> None:
-    from nightcast.services import prefect_server
-
-    chosen = create(options.name, options.full, options.seed)
+@click.command(help=f"NAME is one of {', '.join(BENCHMARKS)}.")
+@click.argument("name")
+@click.option("--out", metavar="DIR", help="The folder for results.csv. Default: runs/benchmark-NAME.")
+@click.option("--full", is_flag=True, help="Use the paper's own sizes, most of which need a GPU.")
+@click.option("--seed", default=0, metavar="NUMBER", help="The first random seed. Default: 0.")
+def command(name: str, out: str | None, full: bool, seed: int) -> None:
+    create(name, full, seed)  # A mistake shows before any server starts.
+    folder = Path(out or f"runs/benchmark-{name}").expanduser().resolve()
     with prefect_server() as wait:
         from nightcast.flows.benchmark import benchmark
-        from nightcast.tasks.benchmark.run import plan_fits
+        from nightcast.tasks.benchmark.run import RESULTS
 
-        plan_fits(chosen)  # Reads the data while the server starts.
         wait()
-        folder = benchmark(chosen.name, options.out or f"runs/benchmark-{chosen.name}", chosen.full, chosen.seed)
-    print((folder / "summary.txt").read_text(encoding="utf-8"))
-    print(f"Results  {folder / 'results.csv'}")
+        print(benchmark(name, str(folder), full, seed))
+    print(f"Results  {folder / RESULTS}")

@@ -1,31 +1,28 @@
-"""nightcast predict"""
-
-import argparse
 from pathlib import Path
 from typing import Any
 
-from nightcast.commands._source_flags import add_source_flags, source_settings
+import click
+
+from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.errors import counted
+from nightcast.data_contracts.settings.config import READING
 
 
-def add_parser(subparsers: Any) -> None:
-    summary = "forecast newer data with a finished run's model, without training"
-    parser = subparsers.add_parser("predict", help=summary, description=summary)
-    parser.add_argument("model", metavar="DIR", help="the folder of a finished run")
-    parser.add_argument("source", metavar="DATA", help="the history to forecast from, read as the run's own was")
-    parser.add_argument("--out", metavar="FILE", required=True, type=Path, help="the .parquet or .csv file to write")
-    parser.add_argument("--daily", action="store_true", help="write each day's mean and its chances instead")
-    add_source_flags(parser)
-    parser.set_defaults(handler=predict)
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.argument("source", metavar="DATA")
+@click.option("--out", metavar="FILE", required=True, type=Path, help="The .parquet or .csv file to write.")
+@click.option("--daily", is_flag=True, help="Write each day's mean and its chances instead.")
+@click.option("--models", metavar="A,B", default="", help="The custom models that the run uses, as in blend:Blend.")
+@setting_flags(READING)
+def command(folder: str, source: str, out: Path, daily: bool, models: str, **flags: Any) -> None:
+    """DIR is the run's folder. DATA is the history to forecast from, which is read as the run's own was."""
+    from nightcast.tasks.ensemble.saving import load_model
+    from nightcast.tasks.prediction import predict_to_file
+    from nightcast.tasks.stage import Executor
 
-
-def predict(options: argparse.Namespace) -> None:
-    from nightcast.tasks.forecaster import Forecaster
-    from nightcast.tasks.ingest.export import check_destination, write_table
-
-    check_destination(options.out, options.source)
-    forecaster = Forecaster.load(options.model)
-    table = (forecaster.predict_days if options.daily else forecaster.predict)(
-        options.source, **source_settings(options)
-    )
-    write_table(table, options.out)
-    print(f"Wrote {len(table):,} rows for {table['series_id'].n_unique():,} series to {options.out}")
+    predictor = load_model(folder, models.split(","))
+    tables = predict_to_file(Executor(), predictor, source, out, given(flags), daily)
+    series, days = sum(len(chunk.profile) for chunk in tables.chunks), tables.days
+    rows = series * predictor.config.horizon if days is None else len(days)
+    print(f"Wrote {counted(rows, 'row')} for {series:,} series to {out}")

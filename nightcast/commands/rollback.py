@@ -1,35 +1,38 @@
-"""nightcast rollback"""
-
-import argparse
 import logging
 from typing import Any
+
+import click
+
+from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.errors import counted
+from nightcast.data_contracts.settings.loading import load_config
 
 logger = logging.getLogger(__name__)
 
 
-def add_parser(subparsers: Any) -> None:
-    summary = "restore the previous champion and its forecast"
-    parser = subparsers.add_parser("rollback", help=summary, description=summary)
-    parser.add_argument("config", metavar="CONFIG.yaml")
-    parser.set_defaults(handler=run)
-
-
-def run(options: argparse.Namespace) -> None:
-    from nightcast.data_contracts.config import load_config
-    from nightcast.tasks.nightly import registry, release
+@click.command()
+@click.argument("source", metavar="CONFIG.yaml")
+@setting_flags(
+    ["hold_nights", "name", "out", "models"],
+    name="The name under which the nights ran, if it is not the config's",
+    out="The folder with copies of the published files, if it is not the config's",
+    models="The custom models that the earlier champion uses, if the config no longer names them",
+)
+def command(source: str, **flags: Any) -> None:
+    from nightcast.tasks.nightly import copies, release
     from nightcast.tasks.nightly.disk import locked, root_of
+    from nightcast.tasks.nightly.registration import register
+    from nightcast.tasks.stage import Executor
 
-    config = load_config(options.config)
+    config = load_config(source, **given(flags))
     with locked(root_of(config.name)):
-        release.check_out(config)
+        copies.check(config)
         restored = release.roll_back(config).published
-        release.copy_out(config)
+        copies.update(config)
         print(
             f"The model of night {restored.champion} is the champion again, and its forecast as of {restored.as_of} is "
-            f"published. It will not be challenged for {config.hold_nights} night{'s' * (config.hold_nights > 1)}.",
+            f"published. It will not be challenged for {counted(config.hold_nights, 'night')}.",
             flush=True,
         )
-        try:
-            registry.sync(config)
-        except Exception as error:  # MLflow's errors depend on its backend.
+        if error := Executor().attempt(register, config):
             logger.warning("MLflow's aliases have not moved, and will on the next night: %s", str(error)[:300])

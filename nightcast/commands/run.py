@@ -1,33 +1,26 @@
-"""nightcast run"""
-
-import argparse
 from typing import Any
 
-from nightcast.commands._run_flags import FLAGS, add_run_flags, given_settings
+import click
+
+from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.settings.config import OF_RUN
+from nightcast.data_contracts.settings.loading import load_config
+from nightcast.services import prefect_server
 
 
-def add_parser(subparsers: Any) -> None:
-    summary = "backtest, train and combine many models, then forecast and report"
-    parser = subparsers.add_parser("run", help=summary, description=summary)
-    add_run_flags(parser, FLAGS)
-    parser.set_defaults(handler=run)
-
-
-def run(options: argparse.Namespace) -> None:
-    from nightcast.data_contracts.config import load_config
-    from nightcast.services import prefect_server
-
-    settings = given_settings(options)
-    config = load_config(options.source, **settings)
+@click.command()
+@click.argument("source", metavar="DATA")
+@setting_flags(OF_RUN)
+def command(source: str, **flags: Any) -> None:
+    """DATA is a file or a folder of data, a YAML config, or a built-in config's name."""
+    config = load_config(source, **given(flags))  # A mistake shows before any server starts.
     with prefect_server() as wait:
-        from nightcast.flows.train import train, warm_up
+        from nightcast.flows.train import train
+        from nightcast.tasks.ensemble.saving import load_model
+        from nightcast.tasks.report.run_folder import FORECAST, REPORT
+        from nightcast.tasks.report.verdict import leaderboard_text
 
-        warm_up(config)
         wait()
-        folder = train(options.source, settings)
-
-    from nightcast.tasks.forecaster import Forecaster
-    from nightcast.tasks.report.verdict import leaderboard_text
-
-    print(leaderboard_text(Forecaster.load(folder)))
-    print(f"\nForecast  {folder / 'forecast.parquet'}\nReport    {folder / 'report.html'}")
+        folder = train(source, given(flags))
+    print(leaderboard_text(load_model(folder, config.model_names)))
+    print(f"\nForecast  {folder / FORECAST}\nReport    {folder / REPORT}")

@@ -1,48 +1,44 @@
-"""nightcast search"""
-
-import argparse
 from typing import Any
 
-from nightcast.commands._run_flags import add_run_flags, given_settings
+import click
+
+from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.settings.config import OF_SEARCH
+from nightcast.data_contracts.settings.loading import load_config
+from nightcast.services import prefect_server
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"write {text!r} as OPTION=VALUE")
+        raise click.BadParameter(f"write {text!r} as OPTION=VALUE")
     return name.strip().replace("-", "_"), value
 
 
-def add_parser(subparsers: Any) -> None:
-    summary = "tune a model's options on walk-forward folds; run it again to resume"
-    parser = subparsers.add_parser("search", help=summary, description=summary)
-    parser.add_argument("--model", metavar="NAME", help="the model to tune (default: the config's only model)")
-    parser.add_argument("--trials", type=int, default=20, metavar="COUNT", help="trials to reach (default: 20)")
-    pairs: dict[str, Any] = {"type": _pair, "action": "append", "default": []}
-    parser.add_argument("--vary", metavar="OPTION=VALUES", help="a range LOW:HIGH or a choice A,B; may repeat", **pairs)
-    parser.add_argument("--set", metavar="OPTION=VALUE", help="an option of every trial; may repeat", **pairs)
-    parser.add_argument("--split", choices=["walk-forward", "side-by-side"], default="walk-forward")
-    add_run_flags(
-        parser,
-        ["horizon", "metric", "gap", "season", "folds", "time_limit", "seed", "out"],
-        time_limit="the time that each trial may train for",
-        out="the folder for the study and its results (default: runs/NAME-search)",
-    )
-    parser.set_defaults(handler=run)
+@click.command()
+@click.argument("source", metavar="DATA")
+@click.option("--model", metavar="NAME", help="The model to tune. Default: the config's only model.")
+@click.option("--trials", default=20, metavar="COUNT", help="The number of trials to reach. Default: 20.")
+@click.option("--vary", metavar="OPTION=VALUES", type=_pair, multiple=True, help="LOW:HIGH or A,B. May repeat.")
+@click.option("--set", "fixed", metavar="OPTION=VALUE", type=_pair, multiple=True, help="For all trials. May repeat.")
+@click.option("--split", type=click.Choice(["walk-forward", "side-by-side"]), default="walk-forward")
+@setting_flags(
+    [name for name in OF_SEARCH if name != "models"],
+    time_limit="The time that each trial may train for",
+    out="The folder for the study and its results. Default: runs/NAME-search",
+)
+def command(source: str, model: str | None, trials: int, vary: Pairs, fixed: Pairs, split: Any, **flags: Any) -> None:
+    """DATA is a file or a folder of data, a YAML config, or a built-in config's name."""
+    from nightcast.tasks.search.space import chosen_model
 
-
-def run(options: argparse.Namespace) -> None:
-    from nightcast.data_contracts.config import load_config
-    from nightcast.services import prefect_server
-    from nightcast.tasks.search_space import chosen_model
-
-    settings = given_settings(options)
-    spec = chosen_model(load_config(options.source, **settings), options.model, dict(options.set))
-    settings["models"] = [spec.model_dump()]
+    spec = chosen_model(load_config(source, **given(flags)), model, dict(fixed))
     with prefect_server() as wait:
         from nightcast.flows.search import search
+        from nightcast.tasks.search.run import BEST, SUMMARY, TRIALS
 
         wait()
-        folder = search(options.source, settings, options.trials, dict(options.vary), options.split)
-    print((folder / "summary.txt").read_text(encoding="utf-8"))
-    print(f"Trials  {folder / 'trials.csv'}\nConfig  {folder / 'best.yaml'}")
+        folder = search(source, given(flags) | {"models": [spec.model_dump()]}, trials, dict(vary), split)
+    print((folder / SUMMARY).read_text(encoding="utf-8"))
+    print(f"Trials  {folder / TRIALS}\nConfig  {folder / BEST}")

@@ -1,21 +1,17 @@
-"""nightcast status"""
-
-import argparse
 import json
 from typing import Any
 
+import click
 
-def add_parser(subparsers: Any) -> None:
-    summary = "show the last nights, the champion and live accuracy"
-    parser = subparsers.add_parser("status", help=summary, description=summary)
-    parser.add_argument("config", metavar="CONFIG.yaml")
-    parser.add_argument("--json", action="store_true", help="print JSON; its key `forecast` is the published file")
-    parser.set_defaults(handler=run)
+from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.settings.loading import load_config
+from nightcast.tasks.nightly import status
 
 
-def run(options: argparse.Namespace) -> None:
-    from nightcast.data_contracts.config import load_config
-    from nightcast.tasks.nightly import status
-
-    config = load_config(options.config)
-    print(json.dumps(status.facts(config), indent=1) if options.json else status.text(config))
+@click.command()
+@click.argument("source", metavar="CONFIG.yaml")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON. Its key 'forecast' is the published file.")
+@setting_flags(["name"], name="The name under which the nights ran, if it is not the config's")
+def command(source: str, as_json: bool, **flags: Any) -> None:
+    config = load_config(source, **given(flags))
+    print(json.dumps(status.facts(config), indent=1) if as_json else status.text(config))

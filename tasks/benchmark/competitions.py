@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nightcast.models import registry
-from nightcast.models.backtest import Fold
 from nightcast.models.base import Goal
+from nightcast.models.evaluation.folds import Fold
 from nightcast.models.networks.nbeats_ensemble import NBeatsEnsemble
-from nightcast.tasks.benchmark import data as datasets
-from nightcast.tasks.benchmark.protocol import Benchmark, Case, Entry, Row
-from nightcast.tasks.plan import Job
+from nightcast.tasks.benchmark import panels
+from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row
+from nightcast.tasks.train.jobs import Job
 
 KINDS = {"nbeats": "nbeats-generic", "nbeats-interpretable": "nbeats-interpretable"}
 UNSCALED = {"scaler": "none", "log": False, "patience": 0, "recency": 1.0, "bf16": True}
@@ -49,7 +49,7 @@ class Competition(Benchmark):
 
     def case(self, data: str, horizon: int) -> Case:
         goal = Goal(horizon, self.metrics[0], (self.groups[data].season,))
-        return Case(datasets.competition(data), goal, Fold(horizon, horizon))
+        return Case(panels.competition(data), goal, Fold(horizon, horizon))
 
     def ensemble(self, group: Group, index: int) -> dict[str, Any]:
         """The options of `nbeats-ensemble` for one kind of network."""
@@ -63,10 +63,10 @@ class Competition(Benchmark):
         member |= {"layers": 2, "batch_size": 512, "learning_rate": 3e-3}
         return {"lookbacks": self.lookbacks, "losses": self.losses, "steps": group.steps, "member": member}
 
-    def entries(self) -> Iterator[Entry]:
+    def contestants(self) -> Iterator[Contestant]:
         for data, group in self.groups.items():
-            yield self.entry(data, group.horizon, "naive2")
-            yield self.entry(data, group.horizon, "seasonal-naive")
+            yield self.contestant(data, group.horizon, "naive2")
+            yield self.contestant(data, group.horizon, "seasonal-naive")
             both: list[Job] = []
             for index, (kind, label) in enumerate(KINDS.items()):
                 options = self.ensemble(group, index) | {"kinds": [kind]}
@@ -74,8 +74,8 @@ class Competition(Benchmark):
                 assert isinstance(model, NBeatsEnsemble)
                 jobs = [Job(label, member.name, member.seed, vars(member.options)) for member in model.members()]
                 both += jobs
-                yield Entry(data, group.horizon, label, tuple(jobs))
-            yield Entry(data, group.horizon, "nbeats", tuple(both))
+                yield Contestant(data, group.horizon, label, tuple(jobs))
+            yield Contestant(data, group.horizon, "nbeats", tuple(both))
 
     def pool(self, forecasts: Sequence[np.ndarray]) -> np.ndarray:
         return np.median(forecasts, axis=0)
@@ -85,7 +85,7 @@ class Competition(Benchmark):
         overall, derived = f"{rows[0].data.partition('-')[0]}-overall", []
         for model in dict.fromkeys(row.model for row in rows):
             own = [row for row in rows if row.model == model]
-            points = [len(datasets.competition(row.data)) * self.groups[row.data].horizon for row in own]
+            points = [len(panels.competition(row.data)) * self.groups[row.data].horizon for row in own]
             error = float(np.average([row.ours for row in own], weights=points))
             derived.append(self.row(overall, model, None, self.metrics[0], error))
         return derived

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.backtest import Fold
 from nightcast.models.base import Goal
-from nightcast.tasks.benchmark import data as datasets
-from nightcast.tasks.benchmark.protocol import Benchmark, Case, Entry, Row, against, geometric_mean
+from nightcast.models.evaluation.folds import Fold
+from nightcast.tasks.benchmark import panels
+from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row, against, geometric_mean
 
 HORIZONS = (96, 192, 336, 720)
 LINEAR = ("linear", "nlinear", "dlinear")
@@ -41,7 +41,7 @@ class Split:
 
 @cache
 def split(data: str) -> Split:
-    panel = datasets.long_horizon(data)
+    panel = panels.long_horizon(data)
     first, count = int(panel.starts.min()), int(panel.lengths.max())
     ends = [int(0.7 * count), count - int(0.2 * count), count]
     if data.startswith("ETT"):
@@ -71,16 +71,16 @@ class LongHorizon(Benchmark):
         steps = count * parts.train // batch
         return {"batch_size": batch * len(parts.panel), "steps": steps, "schedule": "tenths", "clip": 0.0}
 
-    def linear(self, data: str, horizon: int, name: str, exact: bool = False) -> Entry:
+    def linear(self, data: str, horizon: int, name: str, exact: bool = False) -> Contestant:
         options = self.protocol(data, 104 if data == "ILI" else 336)
         if exact:
-            return self.entry(data, horizon, f"{name}-exact", **options, steps=4000 if self.full else 250)
+            return self.contestant(data, horizon, f"{name}-exact", **options, steps=4000 if self.full else 250)
         rate, batch = RECIPES[data]
         if self.full:
             batch = 32 if data == "Exchange" and horizon >= 336 else batch
-            return self.entry(data, horizon, name, **options | self.epochs(data, batch), learning_rate=rate)
+            return self.contestant(data, horizon, name, **options | self.epochs(data, batch), learning_rate=rate)
         start = "last" if data == "Exchange" else "zero"  # As the validation rows prefer.
-        return self.entry(data, horizon, name, **options | REDUCED_LINEAR, start=start)
+        return self.contestant(data, horizon, name, **options | REDUCED_LINEAR, start=start)
 
     def transformer(self, data: str, name: str, steps: int) -> dict[str, Any]:
         patches = name == "patchtst"
@@ -101,10 +101,10 @@ class EttLinear(LongHorizon):
             "Reduced size: 500 steps of 256 windows, and closed forms from at most 64,000. Every test window is scored."
         )
 
-    def entries(self) -> Iterator[Entry]:
+    def contestants(self) -> Iterator[Contestant]:
         for data in RECIPES:
             for horizon in (24, 36, 48, 60) if data == "ILI" else HORIZONS:
-                yield self.entry(data, horizon, "naive")
+                yield self.contestant(data, horizon, "naive")
                 yield from (self.linear(data, horizon, name, exact) for exact in (False, True) for name in LINEAR)
 
     def published(self, data: str, model: str, horizon: int | None, metric: str) -> float | None:
@@ -125,12 +125,12 @@ class EttTransformers(LongHorizon):
             return "The papers' sizes: width 512 for ten epochs, and PatchTST for 100."
         return "Reduced size: horizons 96 and 192, width 32 for 512, and 600 steps of 32 windows (PatchTST: of 64)."
 
-    def entries(self) -> Iterator[Entry]:
+    def contestants(self) -> Iterator[Contestant]:
         for horizon in HORIZONS if self.full else HORIZONS[:2]:
-            yield self.entry("ETTh1", horizon, "naive")
+            yield self.contestant("ETTh1", horizon, "naive")
             yield from (self.linear("ETTh1", horizon, name) for name in LINEAR)
             for name in TRANSFORMERS:
-                yield self.entry("ETTh1", horizon, name, **self.transformer("ETTh1", name, 600))
+                yield self.contestant("ETTh1", horizon, name, **self.transformer("ETTh1", name, 600))
 
     def findings(self, rows: list[Row]) -> list[str]:
         lines = []
@@ -154,10 +154,10 @@ class Revin(LongHorizon):
             "N-BEATS of 4 blocks for 500 steps, at 24 and 720."
         )
 
-    def entries(self) -> Iterator[Entry]:
+    def contestants(self) -> Iterator[Contestant]:
         cases = [(data, horizon) for data in ("ETTh1", "ETTh2") for horizon in (24, 720)]
         for data, horizon in [*cases, ("ETTm1", 96)] if self.full else cases:
-            yield self.entry(data, horizon, "naive")
+            yield self.contestant(data, horizon, "naive")
             size = {"blocks": 30, "layers": 4, "width": 512} | self.epochs(data, 32) if self.full else {"steps": 500}
             models: dict[str, dict[str, Any]] = {
                 "nbeats": self.protocol(data, 96 if horizon < 720 else 360) | size | {"bf16": True}
@@ -165,9 +165,9 @@ class Revin(LongHorizon):
             if self.full or horizon == 24:
                 models["informer"] = self.transformer(data, "informer", 500)
             for name, options in models.items():
-                yield self.entry(data, horizon, name, **options)
+                yield self.contestant(data, horizon, name, **options)
                 with_revin: dict[str, Any] = options | {"scaler": "revin"}
-                yield self.entry(data, horizon, f"{name}-revin", name, **with_revin)
+                yield self.contestant(data, horizon, f"{name}-revin", name, **with_revin)
 
     def findings(self, rows: list[Row]) -> list[str]:
         errors = {(row.data, row.horizon, row.model): row for row in rows if row.metric == "mse"}

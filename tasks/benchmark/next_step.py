@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.backtest import Fold
 from nightcast.models.base import Goal
-from nightcast.tasks.benchmark import data as datasets
-from nightcast.tasks.benchmark.protocol import Benchmark, Case, Entry, Row, against
+from nightcast.models.evaluation.folds import Fold
+from nightcast.tasks.benchmark import panels
+from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row, against
 
 BATCH = 32
 NETWORK: dict[str, Any] = {"hidden": 128, "layers": 2, "extras": False, "recency": 1.0, "full_windows": True}
@@ -37,7 +37,7 @@ class NextStep(Benchmark):
 
     @property
     def panel(self) -> Panel:
-        return datasets.with_weather(self.name)
+        return panels.with_weather(self.name)
 
     @property
     def size(self) -> str:
@@ -48,12 +48,12 @@ class NextStep(Benchmark):
         test = length - int(0.8 * length)
         return Case(self.panel, Goal(horizon, "rmse", self.panel.grid.seasons), Fold(test, test), needs=self.lookback)
 
-    def entries(self) -> Iterator[Entry]:
+    def contestants(self) -> Iterator[Contestant]:
         network: dict[str, Any] = NETWORK | {"lookback": self.lookback}
         steps = self.epochs * math.ceil(0.8 * self.panel.lengths[0] / BATCH)
-        yield self.entry(self.name, 1, "persistence", "naive")
-        yield self.entry(self.name, 1, "lstm-source-recipe", "lstm", **network | SOURCE_RECIPE, steps=steps)
-        yield self.entry(self.name, 1, "lstm", **network | OUR_RECIPE | self.ours)
+        yield self.contestant(self.name, 1, "persistence", "naive")
+        yield self.contestant(self.name, 1, "lstm-source-recipe", "lstm", **network | SOURCE_RECIPE, steps=steps)
+        yield self.contestant(self.name, 1, "lstm", **network | OUR_RECIPE | self.ours)
 
     def findings(self, rows: list[Row]) -> list[str]:
         persistence, *others = (row for row in rows if row.metric == "rmse")

@@ -1,4 +1,4 @@
-"""What a benchmark is: cases for the backtester, the entries that compete on them, and the published figures."""
+"""What a benchmark is: cases for the backtester, the contestants that compete on them, and the published figures."""
 
 import csv
 import math
@@ -12,9 +12,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.backtest import Fold
 from nightcast.models.base import Goal
-from nightcast.tasks.plan import Job
+from nightcast.models.evaluation.folds import Fold
+from nightcast.tasks.train.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contestant:
     """A line of the table. The forecasts of several jobs are pooled into one."""
 
     data: str
@@ -70,7 +70,7 @@ class Benchmark(ABC):
     def case(self, data: str, horizon: int) -> Case: ...
 
     @abstractmethod
-    def entries(self) -> Iterable[Entry]: ...
+    def contestants(self) -> Iterable[Contestant]: ...
 
     def published(self, data: str, model: str, horizon: int | None, metric: str) -> float | None:
         """The figure that was published for the same data and protocol, if there is one."""
@@ -90,8 +90,10 @@ class Benchmark(ABC):
         """Sentences to print under the table."""
         return []
 
-    def entry(self, data: str, horizon: int, label: str, name: str = "", seeds: int = 1, **options: Any) -> Entry:
-        return Entry(
+    def contestant(
+        self, data: str, horizon: int, label: str, name: str = "", seeds: int = 1, **options: Any
+    ) -> Contestant:
+        return Contestant(
             data, horizon, label, tuple(Job(label, name or label, self.seed + k, options) for k in range(seeds))
         )
 

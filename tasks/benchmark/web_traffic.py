@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from nightcast.models.backtest import Fold
 from nightcast.models.base import Goal
-from nightcast.tasks import featurize
-from nightcast.tasks.benchmark import data as datasets
-from nightcast.tasks.benchmark.protocol import Benchmark, Case, Entry, Row, against
+from nightcast.models.evaluation.folds import Fold
+from nightcast.tasks.benchmark import panels
+from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row, against
+from nightcast.tasks.featurize.features import featurize
 
 GOAL = Goal(64, "smape", (7, 364), gap=2)
 FOLD = Fold(GOAL.horizon, GOAL.horizon)
@@ -29,9 +29,9 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 @cache
 def _case(data: str) -> Case:
-    panel = datasets.page_views(data)
-    features = featurize.learn(FOLD.history(panel), GOAL.seasons, neighbours=0)
-    return Case(featurize.attach(panel, features), GOAL, FOLD, counts=True)
+    panel = panels.page_views(data)
+    features = featurize(FOLD.history(panel), GOAL.seasons, neighbour_count=0)
+    return Case(features.attach(panel), GOAL, FOLD, counts=True)
 
 
 class WebTraffic(Benchmark):
@@ -48,15 +48,15 @@ class WebTraffic(Benchmark):
     def case(self, data: str, horizon: int) -> Case:
         return _case(data)
 
-    def entries(self) -> Iterator[Entry]:
+    def contestants(self) -> Iterator[Contestant]:
         name, options = (
             ("winner-s32", {}) if self.full else ("winner", {"steps": STEPS, "patience": 0, "checkpoints": 10})
         )
         for data in SLICES:
-            yield from (self.entry(data, GOAL.horizon, rule) for rule in ("seasonal-naive", "median-of-medians"))
-            yield self.entry(data, GOAL.horizon, "winner", name, seeds=3, **options)
+            yield from (self.contestant(data, GOAL.horizon, rule) for rule in ("seasonal-naive", "median-of-medians"))
+            yield self.contestant(data, GOAL.horizon, "winner", name, seeds=3, **options)
         for label, change in ABLATIONS.items():
-            yield self.entry(SLICES[0], GOAL.horizon, f"winner-{label}", name, **options | change)
+            yield self.contestant(SLICES[0], GOAL.horizon, f"winner-{label}", name, **options | change)
 
     def findings(self, rows: list[Row]) -> list[str]:
         medians = {row.data: row for row in rows if row.model == "median-of-medians"}

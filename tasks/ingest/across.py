@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.panel import check_size
 from nightcast.tasks.ingest.gathering import Gathering
 from nightcast.tasks.ingest.headers import repeated_name
-from nightcast.tasks.ingest.placing import Placed, check_size
+from nightcast.tasks.ingest.placing import Placed
 from nightcast.tasks.ingest.rows import Rows
-from nightcast.tasks.ingest.table import BATCH_CELLS, Table, listed
+from nightcast.tasks.ingest.table import BATCH_CELLS, Table
 
 
 def read_across(found: Gathering, tables: Sequence[Table], headers: Sequence[list[str]]) -> Placed:

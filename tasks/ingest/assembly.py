@@ -1,14 +1,14 @@
 """From tables to a Reading: finds the layout, gathers the values and adds the covariates."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.source import Inferred, Source
+from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.panel import Panel, check_size
+from nightcast.data_contracts.reading import FAULTS, Note, Reading
+from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.across import read_across
 from nightcast.tasks.ingest.covariates import Covariates, found_in, split_kinds
 from nightcast.tasks.ingest.down import read_down
@@ -16,12 +16,11 @@ from nightcast.tasks.ingest.gathering import Gathering
 from nightcast.tasks.ingest.headers import UNNAMED
 from nightcast.tasks.ingest.joins import add_joined
 from nightcast.tasks.ingest.labels import joined_ids
-from nightcast.tasks.ingest.placing import Placed, check_size, lengthened
+from nightcast.tasks.ingest.placing import Placed, lengthened
 from nightcast.tasks.ingest.public_holidays import HOLIDAY, holiday_column
-from nightcast.tasks.ingest.reading import FAULTS, Reading
 from nightcast.tasks.ingest.roles import Roles, across_ids, columns_of, find_roles, time_headers, usable
 from nightcast.tasks.ingest.rows import cells_of
-from nightcast.tasks.ingest.table import Table, listed
+from nightcast.tasks.ingest.table import Table
 
 ACROSS, LONG, DOWN = "a column per date", "a row per series and time", "a column per series"
 VARIABLE = "variable"
@@ -122,7 +121,7 @@ def assemble(tables: Sequence[Table], source: Source) -> Reading:
         sentinels=main.sentinels.found,
         categories=tuple(covariates.categories),
     )
-    return Reading(panel, layout, notes, pinned(source, inferred), faults)
+    return Reading(panel, layout, [Note(text) for text in notes], pinned(source, inferred), faults)
 
 
 def pinned(source: Source, inferred: Inferred) -> Source:
@@ -163,18 +162,4 @@ def _panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tuple[P
         else {}
     )
     faults = [(ids[row.get((f.key, f.column or 0), 0)], f.kind, f.count, f.example) for f in placed.faults]
-    return _trimmed(panel), pl.DataFrame(faults, FAULTS, orient="row")
-
-
-def _trimmed(panel: Panel) -> Panel:
-    """Like Panel.trimmed, but it reads only the series that start with a gap."""
-    late = np.flatnonzero(np.isnan(panel.values[panel.offsets]))
-    cut = np.zeros_like(panel.lengths)
-    cut[late] = panel.lengths[late] - panel.take(late).trimmed().lengths
-    return replace(
-        panel,
-        offsets=panel.offsets + cut,
-        starts=panel.starts + cut,
-        lengths=panel.lengths - cut,
-        spans=panel.spans - cut,
-    )
+    return panel.trimmed(), pl.DataFrame(faults, FAULTS, orient="row")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.source import DATASET, Source
+from nightcast.data_contracts.settings.reading import DATASET, Source
 from nightcast.tasks.ingest.table import Table
 
 _DAYS = np.arange("2015-07-01", "2017-09-11", dtype="datetime64[D]")

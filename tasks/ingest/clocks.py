@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.ingest.rows import Passes, Rows, distinct, run_starts
+from nightcast.models.arrays import run_starts
+from nightcast.tasks.ingest.rows import Passes, Rows, distinct
 from nightcast.tasks.ingest.stamps import DAY, HOUR, Stamps
 
 # One zone for each common rule of daylight saving.

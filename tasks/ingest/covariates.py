@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.source import Source
+from nightcast.data_contracts.panel import check_size
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.gathering import Gathering
 from nightcast.tasks.ingest.numbers import Numbers, is_blank, numeric_columns
-from nightcast.tasks.ingest.placing import Placed, check_size
+from nightcast.tasks.ingest.placing import Placed
 from nightcast.tasks.ingest.roles import columns_of
 from nightcast.tasks.ingest.table import Table, match
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.errors import NightcastError, counted, listed
+from nightcast.data_contracts.panel import check_size
 from nightcast.tasks.ingest.gathering import Gathering
 from nightcast.tasks.ingest.numbers import is_blank
-from nightcast.tasks.ingest.placing import Placed, check_size
+from nightcast.tasks.ingest.placing import Placed
 from nightcast.tasks.ingest.rows import Codes, Rows, Spool
 from nightcast.tasks.ingest.stamps import Stamps
-from nightcast.tasks.ingest.table import Table, as_text, counted, listed
+from nightcast.tasks.ingest.table import Table, as_text
 
 _SUMMARY = r"(?i)^\s*((grand |sub)?totals?|sum|average|mean|합계|총계|평균)\b"
 

@@ -12,8 +12,9 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.source import DATASET
-from nightcast.tasks.ingest import datasets
+from nightcast.data_contracts.settings.reading import DATASET
+from nightcast.tasks.datasets import downloads
+from nightcast.tasks.storage.owned import recorded_files
 
 MAX_FILES = 100_000
 _PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -55,10 +56,11 @@ def _tables_among(names: list[str]) -> list[str]:
 
 def paths_of(data: str) -> list[Path]:
     """The files of a path, a folder, a pattern such as air_*.csv, or a named data set."""
-    path = datasets.locate(data.removeprefix(DATASET)) if data.startswith(DATASET) else Path(data).expanduser()
+    path = downloads.locate(data.removeprefix(DATASET)) if data.startswith(DATASET) else Path(data).expanduser()
     if path.is_dir():
         runs = {saved.parent.parent for saved in path.glob("*/**/model/forecaster.json")}  # Results are not data.
-        found = (p for p in path.rglob("*") if p.is_file() and runs.isdisjoint(p.parents))
+        results = recorded_files(path, deep=True)
+        found = (p for p in path.rglob("*") if p.is_file() and runs.isdisjoint(p.parents) and p not in results)
         paths = [path / name for name in _tables_among([str(p.relative_to(path)) for p in found])]
     elif path.exists():
         paths = [path]

@@ -14,12 +14,12 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError, suggest
-from nightcast.data_contracts.source import Columns
+from nightcast.data_contracts.errors import NightcastError, listed, suggest
+from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest import ragged
 from nightcast.tasks.ingest.files import File, files_in
 from nightcast.tasks.ingest.headers import find_header
-from nightcast.tasks.ingest.table import BATCH_CELLS, HEAD_CELLS, Table, as_text, listed, match
+from nightcast.tasks.ingest.table import BATCH_CELLS, HEAD_CELLS, Table, as_text, match
 from nightcast.tasks.ingest.text import HEAD_ROWS, encoding_of, open_text, text_table
 
 MAX_WHOLE_BYTES = 1 << 29  # For formats that cannot be read a block at a time.

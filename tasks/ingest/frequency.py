@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.grid import MONTH_END, Grid
-from nightcast.data_contracts.source import Source, named_grid
+from nightcast.data_contracts.grid import MONTH_END, Grid, named_grid
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.clocks import wall_clock
 from nightcast.tasks.ingest.rows import distinct
 from nightcast.tasks.ingest.stamps import DAY, SECOND, Stamps, Style

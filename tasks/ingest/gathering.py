@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.source import Inferred, Source
+from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.clocks import localize
 from nightcast.tasks.ingest.files import unpacked
 from nightcast.tasks.ingest.frequency import Timeline, timeline_of

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from nightcast.data_contracts.errors import counted
 from nightcast.tasks.ingest.numbers import NO_VALUE
-from nightcast.tasks.ingest.table import counted
 from nightcast.tasks.ingest.time_text import LOOKS_LIKE_DATE
 
 UNNAMED = "column_"

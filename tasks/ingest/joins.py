@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError, suggest
+from nightcast.data_contracts.errors import NightcastError, counted, listed, suggest
 from nightcast.data_contracts.grid import DAY
-from nightcast.data_contracts.source import Inferred, Join, Source
+from nightcast.data_contracts.settings.reading import Inferred, Join, Source
 from nightcast.tasks.ingest.covariates import Covariates, found_in, split_kinds
 from nightcast.tasks.ingest.down import read_down
 from nightcast.tasks.ingest.files import paths_of
@@ -17,7 +17,7 @@ from nightcast.tasks.ingest.labels import joined_ids, labels_of
 from nightcast.tasks.ingest.placing import Placed
 from nightcast.tasks.ingest.roles import chosen, columns_of, time_columns
 from nightcast.tasks.ingest.rows import cells_of
-from nightcast.tasks.ingest.table import Table, counted, listed, match
+from nightcast.tasks.ingest.table import Table, match
 
 
 def add_joined(ours: Covariates, joins: Sequence[Join], wanted: Sequence[str], columns: Sequence[str]) -> None:

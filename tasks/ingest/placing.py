@@ -8,12 +8,12 @@ import numpy as np
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.panel import check_size
 from nightcast.tasks.ingest.frequency import AGGREGATE, Timeline
 from nightcast.tasks.ingest.repeats import Repeats
 from nightcast.tasks.ingest.rows import Passes, Rows, Spool, cells_of
 from nightcast.tasks.ingest.stamps import Stamps
 
-MAX_CELLS = 2_000_000_000
 SPARSE_CELLS = 10_000_000  # Past this many steps, at least one in MAX_SPARSENESS must have a row.
 MAX_SPARSENESS = 100
 
@@ -39,13 +39,6 @@ class Placed:
     starts: np.ndarray
     spans: np.ndarray
     faults: list[Fault] = field(default_factory=list)
-
-
-def check_size(cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise NightcastError(
-            f"The data has over {MAX_CELLS:,} cells, which is the limit. Read fewer series, or set `since`."
-        )
 
 
 def _scatter(

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.source import Columns, named_grid
+from nightcast.data_contracts.grid import named_grid
+from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest.numbers import Numbers
 from nightcast.tasks.ingest.table import Table
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nightcast.data_contracts.source import Combine, Source
+from nightcast.data_contracts.errors import counted
+from nightcast.data_contracts.settings.reading import Combine, Source
+from nightcast.models.arrays import run_starts
 from nightcast.tasks.ingest.frequency import ON_GRID, Timeline
-from nightcast.tasks.ingest.rows import Passes, Rows, run_starts
+from nightcast.tasks.ingest.rows import Passes, Rows
 from nightcast.tasks.ingest.sentinels import Sentinels
-from nightcast.tasks.ingest.table import counted
 
 PART_CELLS = 8_000_000
 

@@ -7,11 +7,11 @@ from itertools import islice
 
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.source import Source
+from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.headers import UNNAMED, repeated_name
 from nightcast.tasks.ingest.numbers import is_blank, numeric_columns
-from nightcast.tasks.ingest.table import Table, as_text, listed, match, plain, require, without_unit
+from nightcast.tasks.ingest.table import Table, as_text, match, plain, require, without_unit
 from nightcast.tasks.ingest.time_text import LOOKS_LIKE_DATE
 from nightcast.tasks.ingest.times import PARTS, is_clock_text, part_of
 

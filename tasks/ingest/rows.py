@@ -7,6 +7,7 @@ from typing import IO, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from nightcast.models.arrays import run_starts
 from nightcast.tasks.ingest.table import BATCH_CELLS
 
 IN_MEMORY_BYTES = 1 << 26
@@ -132,15 +133,6 @@ def distinct(values: np.ndarray) -> np.ndarray:
     """The different values, in order."""
     ordered = np.sort(values)
     return ordered[run_starts(ordered)]
-
-
-def run_starts(*keys: np.ndarray) -> np.ndarray:
-    """Where any of the keys differs from the row before."""
-    changes = np.zeros(len(keys[0]), dtype=bool)
-    changes[:1] = True
-    for key in keys:
-        changes[1:] |= key[1:] != key[:-1]
-    return np.flatnonzero(changes)
 
 
 def cells_of(spans: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

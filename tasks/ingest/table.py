@@ -100,15 +100,6 @@ def require(name: str, columns: Sequence[str], setting: str, where: str) -> str:
     return column
 
 
-def listed(names: Iterable[object], limit: int = 8) -> str:
-    shown = [repr(name) for name in names]
-    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if len(shown) > limit else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 or noun.endswith("series") else "s")
-
-
 def as_text(column: pl.Series) -> pl.Series:
     """Labels as text. A whole number reads the same whether it was stored as an integer or as a float."""
     if column.dtype.is_float():

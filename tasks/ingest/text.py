@@ -11,7 +11,7 @@ import charset_normalizer
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.source import Columns
+from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest.files import File
 from nightcast.tasks.ingest.headers import find_header
 from nightcast.tasks.ingest.table import Table

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.tasks.ingest.stamps import DAY, HOUR, SECOND, Stamps, Style, dates_of, stamps_of
-from nightcast.tasks.ingest.table import as_text, listed, without_unit
+from nightcast.tasks.ingest.table import as_text, without_unit
 from nightcast.tasks.ingest.time_text import MONTHS, by_pattern, from_text
 
 COUNTS = {"integer": "steps", "excel": "a spreadsheet's day numbers", "unix": "Unix time"}

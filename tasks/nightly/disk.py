@@ -1,8 +1,7 @@
-"""A config's folder under NIGHTCAST_HOME, its lock, and writes that outlast a power cut."""
+"""A config's folder under NIGHTCAST_HOME, its lock, and its versioned records."""
 
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.cache import atomic
-from nightcast.tasks.environment import home
+from nightcast.tasks.storage.environment import home
 
 FORMAT = 1
 LOCK_SECONDS = 3600
@@ -32,25 +30,6 @@ def numbered(folder: Path, number: int) -> Path:
 
 def numbers_in(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("[0-9]*") if path.name.isdecimal())
-
-
-def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def sealed(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder to fill. It takes the name `folder` once all of it is on the disk."""
-    with atomic(folder) as draft:
-        draft.mkdir()
-        yield draft
-        for path in (*draft.rglob("*"), draft):
-            flush(path)
-    flush(folder.parent)
 
 
 def read_record(path: Path, kind: type[M]) -> M:

@@ -1,13 +1,12 @@
 """Flags a last day that is unlike those before it, in the inputs or in the errors."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import row_mean, row_median, signed_log, spread_rows
-from nightcast.models.metrics import LABELS
-from nightcast.tasks.ingest import Reading
+from nightcast.models.evaluation.metrics import LABELS
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.ledger import Ledger
 
@@ -43,24 +42,29 @@ def _shift(name: str, gaps: np.ndarray, far: np.ndarray) -> list[str]:
     return [f"{name} is far from its usual level in {shares[-1]:.0%} of series, against {usual:.0%} on a bad day."]
 
 
-def in_inputs(data: Path, covariate_series: int) -> tuple[list[str], int, list[str]]:
-    """Sentences on inputs that have shifted; how many series have leapt tenfold; and the worst of those."""
-    panel = Reading.load(data).panel
+@dataclass(frozen=True)
+class InputDrift:
+    shifts: list[str]  # A sentence on each input that has shifted.
+    spike_count: int  # Of the series that have leapt tenfold.
+    worst_spikes: list[str]
+
+
+def find_drift(panel: Panel, covariate_series: int) -> InputDrift:
     if panel.lengths.max() <= MIN_DAYS * steps_in(panel.grid, 1):
-        return [], 0, []
+        return InputDrift([], 0, [])
     gaps, far = _departures(panel, None)
     found, sample = _shift("The target", gaps, far), panel.take(spread_rows(len(panel), covariate_series))
     for name in (*panel.past, *panel.future):
         found += _shift(f"The covariate {name!r}", *_departures(sample, name))
     spikes = np.flatnonzero(far[:, -1] & (gaps[:, -1] > SPIKE))
-    return found, len(spikes), panel.ids[spikes[np.argsort(-gaps[spikes, -1])[:SHOWN]]].tolist()
+    return InputDrift(found, len(spikes), panel.ids[spikes[np.argsort(-gaps[spikes, -1])[:SHOWN]]].tolist())
 
 
 def in_errors(ledger: Ledger) -> list[str]:
     """Compares the last forecast's first day with those of earlier nights; until there are five, with the backtest."""
     if not (last := ledger.last) or not last.first_day:
         return []
-    alike = [night for night in ledger.regular[:-1] if (night.promise, night.metric) == (last.promise, last.metric)]
+    alike = [night for night in ledger.regular[:-1] if night.is_like(last)]
     earlier = np.array([night.first_day.error for night in alike if night.first_day][-NIGHTS:])
     if len(earlier) >= MIN_NIGHTS:
         usual = float(np.median(earlier))

@@ -1,64 +1,71 @@
 """Compares the champion and the challenger on the last steps, on which neither has trained."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import spread_rows
-from nightcast.models.metrics import LABELS, average, point_errors
-from nightcast.tasks.forecaster import Forecaster
+from nightcast.models.base import Goal
+from nightcast.models.evaluation.metrics import LABELS, average, error_scale, point_errors
+from nightcast.tasks import pipeline
+from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.nightly.ledger import Gate
-from nightcast.tasks.nightly.live import baseline, scales
-from nightcast.tasks.stages import panel_in
+from nightcast.tasks.nightly.monitoring import baseline
+from nightcast.tasks.stage import Executor
 
 MIN_ORIGINS, MAX_ORIGINS = 4, 24
 WINDOWS = 2000
 
 
-def _forecast(forecaster: Forecaster, history: Panel) -> np.ndarray:
-    return forecaster.distribution(forecaster.featurized(history))[0].forecast
+def _forecast(predictor: Predictor, history: Panel) -> np.ndarray:
+    predictor.check_fits(history)
+    ready = pipeline.featurized(Executor(), history, predictor.goal, predictor.neighbours)
+    return predictor.distribution(ready)[0].forecast
 
 
-def contest(champion: Path, challenger: Path, data: Path, held: int) -> Gate:
-    """Forecasts start from several origins, so that the held steps test the far end of the horizon too."""
-    old, new, panel = Forecaster.load(champion), Forecaster.load(challenger), panel_in(data)
-    goal, end = old.goal, int(panel.ends.max())
-    assert max(old.trained_until, new.trained_until) <= end - held
-    sample = panel.take(spread_rows(len(panel), new.config.backtest_series))
-    unseen, reach = sample.cutoff(held), min(held, goal.horizon - goal.gap)
-    count = int(np.clip(WINDOWS // len(sample), MIN_ORIGINS, MAX_ORIGINS))
-    backs = np.unique(np.linspace(goal.gap + reach, held + goal.horizon - reach, count).round().astype(int))
-    errors: list[list[np.ndarray]] = []
-    for back in backs.tolist():
-        origins = sample.cutoff(back)
-        history, truth = sample.until(origins), sample.window(slice(None), origins, goal.horizon)
-        truth[(origins[:, None] + np.arange(goal.horizon) < unseen[:, None]) | (history.lengths == 0)[:, None]] = np.nan
+def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.ndarray]]:
+    """Histories, and their actuals among the held steps. Several origins let those test the whole horizon."""
+    unseen, reach = panel.cutoff(held), min(held, goal.horizon - goal.gap)
+    count = int(np.clip(WINDOWS // len(panel), MIN_ORIGINS, MAX_ORIGINS))
+    backs = np.linspace(goal.gap + reach, held + goal.horizon - reach, count).round().astype(int)
+    for back in np.unique(backs).tolist():
+        origins = panel.cutoff(back)
+        history, truth = panel.until(origins), panel.window(slice(None), origins, goal.horizon)
+        truth[origins[:, None] + np.arange(goal.horizon) < unseen[:, None]] = np.nan
+        truth[history.lengths == 0] = np.nan
         truth[:, : goal.gap] = np.nan
-        if np.isnan(truth).all():
-            continue
+        if not np.isnan(truth).all():
+            yield history, truth
+
+
+def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int) -> Gate:
+    goal, end = champion.goal, int(panel.ends.max())
+    assert max(champion.trained_until, challenger.trained_until) <= end - held
+    sample = panel.take(spread_rows(len(panel), challenger.config.backtest_series))
+    defended, challenged, naive, champion_is_finite = [], [], [], True
+    for history, truth in _windows(sample, goal, held):
+        scale = error_scale(history, goal.season)
+        challenged.append(point_errors(goal.metric, _forecast(challenger, history), truth, scale))
+        naive.append(point_errors(goal.metric, baseline("seasonal-naive", goal, history), truth, scale))
         try:
-            defence = _forecast(old, history)
+            defended.append(point_errors(goal.metric, _forecast(champion, history), truth, scale))
         except FloatingPointError:
-            defence = np.full_like(truth, np.inf)
-        forecasts, scale = (
-            (defence, _forecast(new, history), baseline("seasonal-naive", goal, history)),
-            scales(history, goal),
-        )
-        with np.errstate(invalid="ignore"):
-            errors.append([point_errors(goal.metric, one, truth, scale) for one in forecasts])
-        errors[-1][0][np.isinf(defence) & ~np.isnan(errors[-1][1])] = np.inf
-    if not errors or np.isnan(stacked := np.concatenate(errors, axis=1))[1].all():
+            champion_is_finite = False
+    if not (points := sum(int((~np.isnan(errors)).sum()) for errors in challenged)):
         raise NightcastError(f"The last {held} steps have no values to compare the models on; raise `gate_steps`.")
-    defended, challenged, naive = (float(average(goal.metric, one)) for one in stacked)
+
+    def error(parts: list[np.ndarray]) -> float:
+        return float(average(goal.metric, np.concatenate(parts)))
+
     return Gate(
         first=panel.grid.label(end - held),
         last=panel.grid.label(end - 1),
-        points=int((~np.isnan(stacked[1])).sum()),
-        champion=defended if np.isfinite(defended) else None,
-        challenger=challenged,
-        seasonal_naive=naive,
+        points=points,
+        champion=error(defended) if champion_is_finite and np.isfinite(error(defended)) else None,
+        challenger=error(challenged),
+        seasonal_naive=error(naive),
     )
 
 

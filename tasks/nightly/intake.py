@@ -2,23 +2,25 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.config import Config
-from nightcast.data_contracts.errors import ContractError, NightcastError
+from nightcast.data_contracts.errors import ContractError, NightcastError, TransientError
 from nightcast.data_contracts.panel import Panel
-from nightcast.tasks import ingest, sources, validate
-from nightcast.tasks.cache import cached
-from nightcast.tasks.ingest import Reading
-from nightcast.tasks.ingest.export import write_table
+from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.settings.config import Config
+from nightcast.tasks.datasets import wikimedia
+from nightcast.tasks.ingest.stage import ingest
 from nightcast.tasks.nightly import clock
 from nightcast.tasks.nightly.disk import root_of
 from nightcast.tasks.nightly.store import Store, Version
+from nightcast.tasks.stage import stage
+from nightcast.tasks.validate.stages import validate
+from nightcast.tasks.validate.verdicts import Verdict
 
 MAX_CHANGED = 0.25  # The share of the stored values that one night may revise or withdraw.
 MANY_SERIES, MANY_VALUES = 20, 1000
@@ -31,12 +33,19 @@ class Intake:
     version: Version
     cutoff: int
     end: int  # The position after the newest value before the cutoff.
-    overdue: int  # Steps that should have arrived, and have not.
-    everything: Path  # A saved `Reading` of every series, up to the cutoff.
+    panel: Panel  # Every stored series, up to the cutoff.
+    overdue: int = 0  # Steps that should have arrived, and have not.
+    own_verdicts: Sequence[Verdict] = ()  # Of the user's own suite.
 
     @property
     def as_of(self) -> str:
         return self.version.grid.label(self.cutoff)
+
+
+@dataclass(frozen=True)
+class Active:
+    reading: Reading  # The series to forecast.
+    retired: pl.DataFrame  # The others, each with its reason.
 
 
 def store_of(config: Config) -> Store:
@@ -52,16 +61,18 @@ def _thin(config: Config, version: Version) -> np.ndarray:
 def _read(config: Config, store: Store, as_of: clock.Moment | None, due: datetime) -> Reading:
     last = store.latest()
     if config.wikimedia:
-        cutoff, held = clock.cutoff_of(sources.GRID, as_of, due), None
-        if last and last.grid == sources.GRID:
+        cutoff, held = clock.cutoff_of(wikimedia.GRID, as_of, due), None
+        if last and last.grid == wikimedia.GRID:
             known = store.series(last.number).filter("seen")["series_id"]
             gaps = last.present - len(last.arrived) + np.flatnonzero(_thin(config, last))
-            held = sources.Held(frozenset(known), last.present, frozenset(gaps.tolist()))
-        return sources.fetch(config, cutoff, held)
+            held = wikimedia.Held(frozenset(known), last.present, frozenset(gaps.tolist()))
+        return wikimedia.fetch(config, cutoff, held)
     if last:
         clock.cutoff_of(last.grid, as_of, due)  # Refuses the wrong kind of time in --as-of's own words.
     settings = {"inferred": last.source.get("inferred")} if last else {}
-    return ingest.read(config.changed(**settings | ({} if as_of is None else {"until": clock.just_before(as_of)})))
+    if as_of is not None:
+        settings["until"] = clock.just_before(as_of)
+    return ingest(config.changed(**settings))
 
 
 def _overdue(config: Config, version: Version, cutoff: int) -> int:
@@ -81,7 +92,7 @@ def _overdue(config: Config, version: Version, cutoff: int) -> int:
     return overdue
 
 
-def _doubt(last: Version, version: Version, panel: Panel, incoming: int) -> str | None:
+def _upstream_fault(last: Version, version: Version, panel: Panel, incoming: int) -> str | None:
     """Why a new version looks like a fault upstream."""
     changes = version.changes
     if (changed := changes["revised"] + changes["withdrawn"]) > MAX_CHANGED * max(last.values, MANY_VALUES):
@@ -99,13 +110,13 @@ def _doubt(last: Version, version: Version, panel: Panel, incoming: int) -> str 
     return None
 
 
-def saved(version: Version, panel: Panel, cutoff: int) -> Intake:
+def at_cutoff(version: Version, panel: Panel, cutoff: int) -> Intake:
     """A version's panel as it was known at a cutoff."""
     end = min(cutoff, version.present)
-    everything = cached("stored", [version.id, end], version.reading(panel.until(end)).save)
-    return Intake(version, end if cutoff == clock.NEVER else cutoff, end, 0, everything)
+    return Intake(version, end if cutoff == clock.NEVER else cutoff, end, panel.until(end))
 
 
+@stage(retry_on=(TransientError,))
 def take_in(config: Config, as_of: clock.Moment | None, due: datetime, accept: bool = False) -> Intake:
     """Data that is refused leaves the store as it was."""
     store = store_of(config)
@@ -115,41 +126,34 @@ def take_in(config: Config, as_of: clock.Moment | None, due: datetime, accept: b
     if not last and not reading.panel.lengths.any():
         raise NightcastError(f"There is no data from before {reading.panel.grid.label(cutoff)}; check the source.")
     limits = config.changed(min_observed=None, max_missing_share=None)  # Those two judge the whole history, later.
-    validate.enforce(validate.check("input", validate.profile_input(reading), limits))
+    _, *own_verdicts = validate(reading, limits)
     with store.adding(reading, withdraws=not config.wikimedia) as (version, panel):
         overdue = _overdue(config, version, cutoff)
-        if last and version != last and not accept and (doubt := _doubt(last, version, panel, len(reading.panel))):
-            raise ContractError(f"The data looks broken: {doubt}. Mend it, or if it is right, run with --accept.")
+        suspect = last and version != last and not accept
+        if last and suspect and (fault := _upstream_fault(last, version, panel, len(reading.panel))):
+            raise ContractError(f"The data looks broken: {fault}. Mend it, or if it is right, run with --accept.")
     logger.info("The store is at version %d, with %s values", version.number, f"{version.values:,}")
-    return replace(saved(version, panel, cutoff), overdue=overdue)
+    return replace(at_cutoff(version, panel, cutoff), overdue=overdue, own_verdicts=own_verdicts)
 
 
-def living(config: Config, intake: Intake) -> Path:
-    """A saved `Reading` of the series to forecast; `retired.csv` names the others, and says why."""
-
-    def write(folder: Path) -> None:
-        panel = Reading.load(intake.everything).panel
-        dead, silent = np.zeros((2, len(panel)), dtype=bool)
-        for rows, block in panel.blocks(min(patience, int(panel.lengths.max()))):
-            dead[rows], silent[rows] = np.isnan(block).all(axis=1), np.isnan(block[:, -1])
-        dead &= panel.lengths > 0
-        blind = silent & (panel.spans <= panel.lengths) & bool(panel.future)
-        reasons = np.where(dead, f"no value in the last {patience:,} steps", "no new values or future covariates")
-        out = dead | blind
-        retired = {"series_id": panel.ids[out].tolist(), "reason": reasons[out].tolist()}
-        write_table(pl.DataFrame(retired, dict.fromkeys(retired, pl.String)), folder / "retired.csv")
-        intake.version.reading(panel.take(np.flatnonzero(~out))).save(folder)
-
-    patience = config.retire_after or clock.steps_in(intake.version.grid, 14, 6)
-    return cached("living", [intake.everything.name, patience], write)
+def active_series(config: Config, intake: Intake) -> Active:
+    panel, patience = intake.panel, config.retire_after or clock.steps_in(intake.version.grid, 14, 6)
+    dead, silent = np.zeros((2, len(panel)), dtype=bool)
+    for rows, block in panel.blocks(min(patience, int(panel.lengths.max()))):
+        dead[rows], silent[rows] = np.isnan(block).all(axis=1), np.isnan(block[:, -1])
+    dead &= panel.lengths > 0
+    left_out = dead | (silent & (panel.spans <= panel.lengths)) if panel.future else dead
+    reasons = np.where(dead, f"no value in the last {patience:,} steps", "no new values or future covariates")
+    retired = {"series_id": panel.ids[left_out].tolist(), "reason": reasons[left_out].tolist()}
+    reading = intake.version.reading(panel.take(np.flatnonzero(~left_out)))
+    return Active(reading, pl.DataFrame(retired, dict.fromkeys(retired, pl.String)))
 
 
-def census(config: Config, intake: Intake, data: Path, since: int) -> dict[str, int]:
+def census(config: Config, intake: Intake, active: Active, since: int) -> dict[str, int]:
     """What has changed after version `since`, and the state of the series."""
-    store, panel = store_of(config), Reading.load(data).panel
+    store, panel = store_of(config), active.reading.panel
     counts = Counter(dict.fromkeys(("new", "late", "revised", "withdrawn", "new_series"), 0))
     for number in range(since + 1, intake.version.number + 1):
         counts.update({kind: store.version(number).changes[kind] for kind in counts})
     silent = np.isnan(panel.window(slice(None), panel.ends - 1, 1)[:, 0]) & (panel.lengths > 0)
-    dead = len(Reading.load(intake.everything).panel) - len(panel)
-    return dict(counts) | {"series": len(panel), "silent_series": int(silent.sum()), "dead_series": dead}
+    return dict(counts) | {"series": len(panel), "silent_series": int(silent.sum()), "dead_series": len(active.retired)}

@@ -1,16 +1,59 @@
 """The record of a config's nights. It is published with the forecast, so the two never disagree."""
 
+import hashlib
 import uuid
+from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.settings.config import TRAINING, Config
 from nightcast.tasks.nightly.disk import FORMAT, numbers_in, read_record
 
 Training = Literal["full", "warm", "none"]
 Decision = Literal["promoted", "rejected", "failed", "held", "backfilled"]
+
+# Ledgers keep digests of these settings in this order. One that comes later counts only where it is set.
+OUTPUT_SETTINGS = ("static", "past", "future", "holidays", "horizon", "gap", "metric", "quantiles", "thresholds")
+TRAINING_SETTINGS = (
+    *("static", "past", "future", "holidays", "horizon", "gap", "metric", "season", "preset", "models", "time_limit"),
+    *("seed", "folds", "backtest_series", "quantiles", "neighbours", "thresholds"),
+)
+
+
+def _digest(config: Config, names: Sequence[str]) -> str:
+    settings = config.model_dump(mode="json")
+    return hashlib.sha256(to_json({name: settings[name] for name in names})).hexdigest()[:12]
+
+
+def output_digest(config: Config) -> str:
+    """Of the settings that say what is forecast. Only models that share it can be compared."""
+    return _digest(config, OUTPUT_SETTINGS)
+
+
+def training_digest(config: Config) -> str:
+    """Of all the settings that shape training."""
+    changed = config.model_dump(exclude_defaults=True)
+    later = [name for name in TRAINING if name not in TRAINING_SETTINGS and name in changed]
+    return _digest(config, [*TRAINING_SETTINGS, *later])
+
+
+class Cause(StrEnum):
+    """Why a night trained as it did."""
+
+    NONE = ""
+    FIRST_NIGHT = "the first night"
+    OTHER_OUTPUT = "the settings ask for another kind of forecast"
+    ROLLBACK = "a rollback holds the champion"
+    SETTINGS = "the settings changed"
+    FAILURE = "the last training failed"
+    CADENCE = "the cadence"
+    DRIFT = "drift"
+    ORDINARY = "an ordinary night"
 
 
 class Score(BaseModel):
@@ -37,18 +80,20 @@ class Gate(BaseModel):
 class Night(BaseModel):
     """A night's number also names the model that it trained and the forecast that it issued."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     number: int
     as_of: str
     cutoff: int
     end: int
     version: int  # Of the store.
-    recipe: str  # A digest of the settings that shape training.
-    promise: str  # A digest of those that say what is forecast.
+    training_digest: str = Field(validation_alias="recipe", serialization_alias="recipe")
+    output_digest: str = Field(validation_alias="promise", serialization_alias="promise")
     counts: dict[str, int]
     spikes: list[str] = []
     drift: list[str] = []
     training: Training = "none"
-    cause: str = ""
+    cause: Cause = Cause.NONE
     seconds: float = 0.0  # Of training.
     gate: Gate | None = None
     decision: Decision = "held"
@@ -63,6 +108,10 @@ class Night(BaseModel):
     @property
     def has_model(self) -> bool:
         return self.decision in ("promoted", "rejected")
+
+    def is_like(self, other: "Night") -> bool:
+        """Whether the errors of the two nights can be compared."""
+        return (self.output_digest, self.metric) == (other.output_digest, other.metric)
 
 
 class Accuracy(BaseModel):

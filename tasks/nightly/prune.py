@@ -3,10 +3,10 @@
 from collections.abc import Container
 from pathlib import Path
 
-from nightcast.data_contracts.config import Config
-from nightcast.tasks.cache import remove
+from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.nightly.disk import numbered, numbers_in, root_of
 from nightcast.tasks.nightly.ledger import Ledger
+from nightcast.tasks.storage.atomic import remove
 
 
 def _keep(folder: Path, numbers: Container[int]) -> None:

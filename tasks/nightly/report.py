@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from nightcast.data_contracts.config import Config
-from nightcast.models.metrics import LABELS
+from nightcast.data_contracts.settings.config import Config
+from nightcast.models.evaluation.metrics import LABELS
 from nightcast.tasks.nightly.ledger import Ledger, Score
-from nightcast.tasks.nightly.status import night_lines
+from nightcast.tasks.nightly.status import drift_lines, night_lines
 from nightcast.tasks.report.charts import Chart, Line, chart
-from nightcast.tasks.report.page import render
-from nightcast.tasks.report.verdict import number, plain
+from nightcast.tasks.report.templates import render
+from nightcast.tasks.report.text import number, plain
 
 NIGHTS = 90
 _ERRORS = (
@@ -72,6 +72,7 @@ def page(config: Config, ledger: Ledger) -> str:
         charts=_charts(ledger, LABELS[issued.metric]),
         nights=ledger.nights[-NIGHTS:][::-1],
         lines=night_lines(ledger.nights[-1]),
+        alarms=drift_lines(ledger.nights[-1]),
     )
 
 

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from nightcast.data_contracts.config import Config
-from nightcast.models.metrics import LABELS
-from nightcast.tasks.nightly import trouble
+from nightcast.data_contracts.errors import counted
+from nightcast.data_contracts.settings.config import Config
+from nightcast.models.evaluation.metrics import LABELS
+from nightcast.tasks.nightly import problems
 from nightcast.tasks.nightly.disk import is_busy, numbered, root_of
 from nightcast.tasks.nightly.ledger import Ledger, Night, Score
+from nightcast.tasks.report.text import text_table
 
 SHOWN = 10
 
@@ -18,7 +20,7 @@ def facts(config: Config) -> dict[str, Any]:
 
     def night_facts(night: Night) -> dict[str, Any]:
         file = numbered(root / "forecasts", night.number) / "forecast.parquet"
-        internal = {"cutoff", "end", "recipe", "promise"}
+        internal = {"cutoff", "end", "training_digest", "output_digest"}
         return night.model_dump(mode="json", exclude=internal) | {"forecast": str(file) if file.exists() else None}
 
     return {
@@ -31,7 +33,7 @@ def facts(config: Config) -> dict[str, Any]:
         "earlier_champions": ledger.champions[-2::-1],
         "nights_held": max(ledger.held_until - len(ledger.nights), 0),
         "running": root.exists() and is_busy(root),
-        "trouble": trouble.noted(root),
+        "trouble": problems.of_last_run(root),
         "accuracy": ledger.accuracy and ledger.accuracy.model_dump(mode="json"),
         "nights": list(map(night_facts, ledger.nights)),
     }
@@ -43,6 +45,10 @@ def score_text(score: Score, metric: str) -> str:
     return f"{LABELS[metric]} {score.error:.4g} ({rivals}) on {score.points:,} points{inside}"
 
 
+def drift_lines(night: Night) -> list[str]:
+    return [f"Drift: {sentence}" for sentence in night.drift]
+
+
 def night_lines(night: Night) -> list[str]:
     counts = {kind: f"{count:,}" for kind, count in night.counts.items()}
     lines = [
@@ -51,15 +57,25 @@ def night_lines(night: Night) -> list[str]:
     ]
     if night.spikes:
         lines.append(f"Spikes in {counts['spikes']} series, led by {', '.join(repr(s[:80]) for s in night.spikes)}.")
-    lines += [f"Drift: {sentence}" for sentence in night.drift]
+    lines += drift_lines(night)
     training = f"Training: {night.training}, for {night.cause}. " if night.training != "none" else ""
     return [*lines, f"{training}{night.decision.capitalize()}. {night.reason}"]
 
 
+def _table(nights: list[Night]) -> str:
+    rows = []
+    for night in nights:
+        errors = [f"{night.live.error:.4g}", f"{night.live.seasonal_naive:.4g}"] if night.live else ["", ""]
+        decision = "rolled back" if night.rolled_back else night.decision
+        rows.append([night.number, night.as_of, night.training, decision, *errors, "yes" if night.drift else ""])
+    return text_table(["night", "as of", "training", "decision", "error", "seasonal naive", "drift"], rows, "rlllrrl")
+
+
 def text(config: Config) -> str:
     root = root_of(config.name)
-    ledger, lines = Ledger.load(root), [f"TROUBLE   {line}" for line in trouble.noted(root)]
-    lines += ["A run is under way."] * (root.exists() and is_busy(root))
+    ledger, lines = Ledger.load(root), [f"TROUBLE   {line}" for line in problems.of_last_run(root)]
+    if root.exists() and is_busy(root):
+        lines.append("A run is under way.")
     if not ledger.last:
         return "\n".join(
             [*lines, f"{config.name!r} has published nothing yet; run `nightcast nightly` with its config."]
@@ -70,14 +86,9 @@ def text(config: Config) -> str:
         f"Forecast  {root / 'current' / 'forecast.parquet'} (as of {issued.as_of})",
         f"Report    {root / 'current' / 'report.html'}",
         f"Champion  the model of night {issued.champion} ({ledger.night(issued.champion).as_of})"
-        + (f", held by a rollback for {held} more night{'s' * (held > 1)}" if held > 0 else ""),
+        + (f", held by a rollback for {counted(held, 'more night')}" if held > 0 else ""),
         f"Live      {live}",
         "",
-        f"{'night':>5}  {'as of':16}  {'training':8}  {'decision':11}  {'error':>9}  {'seasonal naive':>14}  drift",
+        _table(ledger.nights[-SHOWN:]),
     ]
-    for night in ledger.nights[-SHOWN:]:
-        ours, theirs = (f"{night.live.error:.4g}", f"{night.live.seasonal_naive:.4g}") if night.live else ("", "")
-        decision = "rolled back" if night.rolled_back else night.decision
-        row = f"{night.number:5}  {night.as_of:16}  {night.training:8}  {decision:11}  {ours:>9}  {theirs:>14}"
-        lines.append(f"{row}  {'yes' * bool(night.drift)}".rstrip())
     return "\n".join([*lines, "", f"Night {ledger.nights[-1].number}", *night_lines(ledger.nights[-1])])

@@ -21,12 +21,12 @@ from pydantic import BaseModel
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
-from nightcast.data_contracts.panel import BLOCK_CELLS, Panel
-from nightcast.data_contracts.source import Source
-from nightcast.tasks.ingest.placing import check_size
-from nightcast.tasks.ingest.reading import FAULTS, Reading
+from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
+from nightcast.data_contracts.reading import Note, Reading
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.nightly.clock import steps_in
-from nightcast.tasks.nightly.disk import FORMAT, numbered, numbers_in, read_record, sealed
+from nightcast.tasks.nightly.disk import FORMAT, numbered, numbers_in, read_record
+from nightcast.tasks.storage.atomic import durable_folder
 
 TARGET = "y"
 RECENT_DAYS = 28
@@ -55,7 +55,7 @@ class Version(BaseModel):
     changes: dict[str, int]  # New, late, revised and withdrawn values, and new series.
 
     def reading(self, panel: Panel) -> Reading:
-        return Reading(panel, self.layout, self.notes, Source(**self.source), pl.DataFrame(schema=FAULTS))
+        return Reading(panel, self.layout, [Note(text) for text in self.notes], Source(**self.source))
 
 
 class _Unchanged(Exception):
@@ -169,7 +169,7 @@ class Store:
                 f"({last.grid.timezone or 'no time zone'}), and the data's {reading.panel.grid.name} steps do not fall "
                 "on them. Mend the data, or give the config a new `name` to start afresh."
             )
-        with suppress(_Unchanged), sealed(numbered(self.folder, last.number + 1 if last else 1)) as draft:
+        with suppress(_Unchanged), durable_folder(numbered(self.folder, last.number + 1 if last else 1)) as draft:
             version, panel = self._write(draft, last, reading, withdraws)
             yield version, panel.trimmed()
             if version is last:
@@ -248,9 +248,9 @@ class Store:
             present=int(panel.ends.max()),
             fields=fields,
             static_in=(last.static_in if last and same_static else number) if static else None,
-            source=reading.source.model_dump(mode="json", exclude_unset=True, exclude={"until"}),
+            source=reading.source.model_dump(mode="json", exclude_unset=True, exclude={"until", "expectations"}),
             layout=reading.layout,
-            notes=reading.notes,
+            notes=[note.text for note in reading.notes],
             values=(last.values if last else 0) + tally["new"] + tally["late"] - tally["withdrawn"],
             counts=(last.counts if last else True) and not tally["negative"] + tally["fractions"],
             arrived=np.sum([(~np.isnan(block)).sum(axis=0) for _, block in recent], axis=0).tolist(),

@@ -1,26 +1,29 @@
 """Gathers what the stages found, and fills the templates with it."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import jinja2
 import numpy as np
-import polars as pl
 
-from nightcast.models.features import mean_autocorrelation
-from nightcast.models.metrics import LABELS
+from nightcast.data_contracts.reading import Reading
+from nightcast.models.evaluation.metrics import LABELS
+from nightcast.models.statistics import mean_autocorrelation
 from nightcast.models.traits import Traits
-from nightcast.tasks.forecaster import Forecaster
-from nightcast.tasks.ingest import Reading
-from nightcast.tasks.report import charts, examples
+from nightcast.tasks.ensemble.evaluation import Evaluation
+from nightcast.tasks.ensemble.forecasting import ForecastTables
+from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.trained import Trained
+from nightcast.tasks.report import examples
 from nightcast.tasks.report.charts import Chart, Line, chart
-from nightcast.tasks.report.verdict import leaderboard_markdown, number, plain, verdict
+from nightcast.tasks.report.templates import render
+from nightcast.tasks.report.text import plain
+from nightcast.tasks.report.verdict import leaderboard_markdown, verdict
+from nightcast.tasks.train.jobs import Success
+from nightcast.tasks.validate.verdicts import Verdict
 
 STYLES = {"ensemble": "ensemble", "seasonal-naive": "second", "naive": "actual"}
-MAX_CURVES = 12
+MAX_CURVES, MAX_DAYS = 12, 60
 MEANINGS = {
     "smape": "the mean miss as a percentage of the average of forecast and actual",
     "mase": "the mean miss, divided by each series' usual change over a season",
@@ -29,53 +32,40 @@ MEANINGS = {
 }
 
 
-def render(template: str, *folders: Path, **context: Any) -> str:
-    """Fill a template from this folder or one of `folders`. Every value is escaped."""
-    loader = jinja2.FileSystemLoader([*folders, Path(__file__).parent])
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters |= {"number": number, "count": "{:,}".format, "percent": "{:.0%}".format}
-    environment.globals["box"] = charts
-    return environment.get_template(template).render(context)
-
-
 @dataclass(frozen=True)
 class Findings:
-    reading: Reading
-    forecaster: Forecaster
-    breakdowns: dict[str, Any]
-    backtest: pl.DataFrame
-    checks: dict[str, list[dict[str, Any]]]
-    forecast: Path
+    """All that a run has found."""
 
-    @classmethod
-    def gather(cls, data: Path, checked: Path, ensemble: Path, forecast: Path) -> Self:
-        suites = {"input": checked, "forecast": forecast}
-        return cls(
-            Reading.load(data),
-            Forecaster.load(ensemble),
-            json.loads((ensemble / "breakdowns.json").read_text()),
-            pl.read_parquet(ensemble / "backtest.parquet"),
-            {suite: json.loads((folder / "checks.json").read_text()) for suite, folder in suites.items()},
-            forecast / "forecast.parquet",
-        )
+    verdicts: list[Verdict]  # On the input.
+    trained: Trained
+    evaluation: Evaluation
+    forecast: ForecastTables
+
+    @property
+    def reading(self) -> Reading:
+        return self.trained.reading
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.trained.predictor
 
     def scope(self) -> str:
-        panel, config = self.reading.panel, self.forecaster.config
+        panel, config = self.reading.panel, self.predictor.config
         until = f" from data up to {panel.grid.label(int(panel.ends.max()) - 1)}" if panel.aligned else ""
         return f"{len(panel):,} {panel.grid.name} series, forecast {config.horizon:,} steps ahead{until}."
 
     def summary(self) -> str:
-        coverage = f"The 80% interval held {self.breakdowns['coverage']['80%']:.0%} of the actual values."
-        sentences = plain(f"{verdict(self.forecaster)} {self.scope()} {coverage}")
-        return f"## {plain(self.forecaster.config.name)}\n\n{sentences}\n\n{leaderboard_markdown(self.forecaster)}\n"
+        coverage = f"The 80% interval held {self.evaluation.coverage['80%']:.0%} of the actual values."
+        sentences = plain(f"{verdict(self.predictor)} {self.scope()} {coverage}")
+        return f"## {plain(self.predictor.config.name)}\n\n{sentences}\n\n{leaderboard_markdown(self.predictor)}\n"
 
     def step_charts(self) -> dict[str, Chart]:
-        goal, found = self.forecaster.goal, self.breakdowns
+        goal, found = self.predictor.goal, self.evaluation
         steps = np.arange(1, goal.horizon + 1)
-        errors = [Line(name, steps, found["by_step"][name], style) for name, style in reversed(STYLES.items())]
+        errors = [Line(name, steps, found.by_step[name], style) for name, style in reversed(STYLES.items())]
         covered = [
             Line("aim", steps[[0, -1]], [0.8, 0.8], "aim"),
-            Line("held", steps, found["coverage_by_step"], "ensemble"),
+            Line("held", steps, found.coverage_by_step, "ensemble"),
         ]
         return {
             "by_step": chart(f"{LABELS[goal.metric]} by steps ahead", errors, include=[0]),
@@ -83,16 +73,19 @@ class Findings:
         }
 
     def autocorrelation(self) -> Chart:
-        panel, goal = self.reading.panel, self.forecaster.goal
+        panel, goal = self.reading.panel, self.predictor.goal
         lags = max(min(max(round(1.15 * goal.seasons[-1]), 3 * goal.season, 12), int(panel.lengths.max()) * 2 // 3), 1)
         line = Line("mean over series", np.arange(lags + 1), mean_autocorrelation(panel, lags), "ensemble")
         return chart("Autocorrelation by lag", [line], "Of log1p values. Peaks mark the cycles.", include=[0])
 
     def curves(self) -> list[Chart]:
         """The first seed of each model."""
-        first = {key.rpartition("-seed-")[0]: curve for key, curve in reversed(self.breakdowns["curves"].items())}
+        first: dict[str, list[dict[str, float]]] = {}
+        for outcome in self.trained.outcomes:
+            if isinstance(outcome, Success) and outcome.backtest.curve:
+                first.setdefault(outcome.job.title, outcome.backtest.curve)
         drawn = []
-        for title, curve in list(reversed(first.items()))[:MAX_CURVES]:
+        for title, curve in list(first.items())[:MAX_CURVES]:
             steps, parts = [point["step"] for point in curve], {"train": "ensemble", "validation": "second"}
             lines = [Line(part, steps, [p.get(part, np.nan) for p in curve], style) for part, style in parts.items()]
             drawn.append(chart(f"{title}: loss by training step", lines))
@@ -100,31 +93,33 @@ class Findings:
 
     def quality(self) -> dict[str, Any]:
         panel = self.reading.panel
-        labelled = pl.scan_parquet(self.forecast).select("fallback").drop_nulls().group_by("fallback").len().collect()
-        fallbacks = Counter({reason: rows // self.forecaster.config.horizon for reason, rows in labelled.iter_rows()})
+        labelled = self.forecast.table.select("fallback").drop_nulls().group_by("fallback").len().collect()
+        fallbacks = Counter({reason: rows // self.predictor.config.horizon for reason, rows in labelled.iter_rows()})
         observed = int(Traits.of(panel).observed.sum())
         return {"observed": observed, "missing": int(panel.lengths.sum()) - observed, "fallbacks": fallbacks}
 
-    def context(self) -> dict[str, Any]:
-        panel, forecaster = self.reading.panel, self.forecaster
-        days = self.forecast.with_name("daily.csv")
-        return {
-            "title": forecaster.config.name,
-            "verdict": verdict(forecaster),
+    def page(self) -> str:
+        panel, predictor = self.reading.panel, self.predictor
+        days, backtest = self.forecast.days, self.evaluation.backtest
+        contracts = {"input": self.verdicts, "forecast": self.forecast.verdicts}
+        context = {
+            "title": predictor.config.name,
+            "verdict": verdict(predictor),
             "scope": self.scope(),
-            "config": forecaster.config,
-            "metric": LABELS[forecaster.goal.metric],
-            "meaning": MEANINGS[forecaster.goal.metric],
-            "board": forecaster.leaderboard.to_dicts(),
-            "found": self.breakdowns,
+            "config": predictor.config,
+            "metric": LABELS[predictor.goal.metric],
+            "meaning": MEANINGS[predictor.goal.metric],
+            "board": predictor.leaderboard.to_dicts(),
+            "found": self.evaluation,
             "panel": panel,
-            "notes": self.reading.notes,
-            "checks": self.checks,
-            "days": pl.read_csv(days, n_rows=60, schema_overrides={"series_id": pl.String}) if days.exists() else None,
-            "examples": examples.examples(panel, forecaster, self.forecast, self.backtest),
-            "decompositions": examples.decompositions(panel, forecaster, self.backtest),
+            "notes": [note.text for note in self.reading.notes],
+            "checks": {name: [check for one in found for check in one.checks] for name, found in contracts.items()},
+            "days": None if days is None else days.head(MAX_DAYS),
+            "examples": examples.examples(panel, predictor, self.forecast.table, backtest),
+            "decompositions": examples.decompositions(panel, predictor, backtest),
             "autocorrelation": self.autocorrelation(),
             "curves": self.curves(),
             **self.step_charts(),
             **self.quality(),
         }
+        return render("report.html", **context)

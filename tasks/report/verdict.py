@@ -1,31 +1,16 @@
 """A leaderboard in words, for the report, the terminal and Prefect."""
 
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
 
-from nightcast.models.metrics import LABELS
-from nightcast.tasks.forecaster import Forecaster
-from nightcast.tasks.presets import BASELINES
-
-
-def number(value: float | None) -> str:
-    """About four significant digits, without an exponent at everyday sizes."""
-    if value is None or not math.isfinite(value):
-        return "–"
-    if value == 0 or not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.3g}"
-    return f"{value:,.{max(3 - max(math.floor(math.log10(abs(value))), -4), 0)}f}"
+from nightcast.models.evaluation.metrics import LABELS
+from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.report.text import number, plain, text_table
+from nightcast.tasks.train.presets import BASELINES
 
 
-def plain(text: object) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"[^\w\s,%]|_", lambda mark: f"&#{ord(mark[0])};", " ".join(str(text).split()))
-
-
-def verdict(forecaster: Forecaster) -> str:
-    errors = dict(forecaster.leaderboard.select("model", "error").iter_rows())
-    ours, label = errors["ensemble"], LABELS[forecaster.goal.metric]
+def verdict(predictor: Predictor) -> str:
+    errors = dict(predictor.leaderboard.select("model", "error").iter_rows())
+    ours, label = errors["ensemble"], LABELS[predictor.goal.metric]
     known = [name for name in BASELINES if errors.get(name) is not None]
     if not known:
         return f"In the backtest, the forecast's {label} was {number(ours)}."
@@ -39,21 +24,18 @@ def verdict(forecaster: Forecaster) -> str:
     return f"In the backtest, the forecast did worse than the {name} one, so treat it with care: {figures}."
 
 
-def _rows(forecaster: Forecaster) -> list[Sequence[str]]:
-    rows: list[Sequence[str]] = [("model", LABELS[forecaster.goal.metric], "weight", "seconds", "status")]
-    for row in forecaster.leaderboard.iter_rows(named=True):
+def _leaderboard(predictor: Predictor, style: str, escape: Callable[[str], str] = str) -> str:
+    rows = []
+    for row in predictor.leaderboard.iter_rows(named=True):
         weight = f"{row['weight']:.0%}" if row["weight"] and row["model"] != "ensemble" else ""
-        rows.append((row["model"], number(row["error"]), weight, f"{row['seconds'] or 0:.1f}", row["status"]))
-    return rows
+        seconds = f"{row['seconds'] or 0:.1f}"
+        rows.append([escape(row["model"]), number(row["error"]), weight, seconds, escape(row["status"])])
+    return text_table(["model", LABELS[predictor.goal.metric], "weight", "seconds", "status"], rows, "lrrrl", style)
 
 
-def leaderboard_text(forecaster: Forecaster) -> str:
-    rows = _rows(forecaster)
-    width = max(len(row[0]) for row in rows)
-    lines = [f"{model:{width}}  {a:>10}  {b:>6}  {c:>8}  {status}" for model, a, b, c, status in rows]
-    return "\n".join([verdict(forecaster), "", *lines])
+def leaderboard_text(predictor: Predictor) -> str:
+    return f"{verdict(predictor)}\n\n{_leaderboard(predictor, 'plain')}"
 
 
-def leaderboard_markdown(forecaster: Forecaster) -> str:
-    header, *rows = ("| " + " | ".join(map(plain, row)) + " |" for row in _rows(forecaster))
-    return "\n".join([header, "|---|--:|--:|--:|---|", *rows])
+def leaderboard_markdown(predictor: Predictor) -> str:
+    return _leaderboard(predictor, "pipe", plain)

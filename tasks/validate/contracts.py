@@ -1,70 +1,67 @@
-"""The suites in data_contracts/suites, evaluated directly: Great Expectations' verdict without its start-up."""
+"""The built-in suites of data_contracts/suites, and the one judge that every interface asks.
+
+A plain range or a test of uniqueness is evaluated here, which saves Great Expectations' start-up. A suite with any
+other expectation or argument goes to that library whole.
+"""
 
 import json
-from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import ContractError
-from nightcast.data_contracts.source import Source
+from nightcast.data_contracts.settings.reading import Source
+from nightcast.tasks.validate import gx
+from nightcast.tasks.validate.profiles import as_written
+from nightcast.tasks.validate.verdicts import Check, Expectation, Verdict
 
 Suite = Literal["input", "forecast"]
-Expectation = dict[str, Any]
 
 SHOWN = 5
+UNIQUE, BETWEEN = "expect_column_values_to_be_unique", "expect_column_values_to_be_between"
+VALUE_LIMITS = ("minimum", "maximum")
 
 
-@dataclass(frozen=True)
-class Check:
-    title: str
-    passed: bool
-    detail: str = ""  # The series and values at fault, and the fix.
-    failures: int = 0
+def _limit(source: Source, name: str) -> float | None:
+    """A limit on values is rounded as they were, so that one which lies exactly at the limit stays there."""
+    limit = getattr(source, name)
+    if limit is None or name not in VALUE_LIMITS or abs(limit) > float(np.finfo(np.float32).max):
+        return limit
+    return as_written(pl.Series([limit], dtype=pl.Float32)).item()
 
 
-@cache
-def _suite_text(suite: Suite) -> str:
-    return (files("nightcast.data_contracts") / "suites" / f"{suite}.json").read_text()
-
-
-def load_suite(suite: Suite, source: Source) -> dict[str, Any]:
-    """A suite with the user's limits filled in. An expectation whose limit is not set does not apply."""
-    document = json.loads(_suite_text(suite))
-    applying = []
-    for expectation in document["expectations"]:
+def expectations_of(suite: Suite, source: Source) -> list[Expectation]:
+    """With the user's limits filled in. An expectation whose limit is not set does not apply."""
+    text, applying = (files("nightcast.data_contracts") / "suites" / f"{suite}.json").read_text(), []
+    for expectation in json.loads(text)["expectations"]:
         arguments = expectation["kwargs"]
-        limits = {
-            key: getattr(source, value["$PARAMETER"]) for key, value in arguments.items() if isinstance(value, dict)
-        }
+        parameters = {key: v["$PARAMETER"] for key, v in arguments.items() if isinstance(v, dict) and "$PARAMETER" in v}
+        limits = {key: _limit(source, name) for key, name in parameters.items()}
         if None not in limits.values():
-            arguments.update(limits)
-            expectation["description"] = expectation["description"].format(**limits)
-            applying.append(expectation)
-    return document | {"expectations": applying}
+            description = expectation["description"].format(**limits)
+            applying.append(expectation | {"kwargs": arguments | limits, "description": description})
+    return applying
 
 
-def offending(expectation: Expectation, profile: pl.DataFrame) -> np.ndarray:
-    """Which rows of the profile break an expectation."""
+def _is_plain(expectation: Expectation) -> bool:
+    arguments = expectation["kwargs"].keys()
+    return expectation["type"] in (UNIQUE, BETWEEN) and arguments <= {"column", "min_value", "max_value"}
+
+
+def _rows_at_fault(expectation: Expectation, profile: pl.DataFrame) -> np.ndarray:
     arguments = expectation["kwargs"]
     column = profile[arguments["column"]]
-    if expectation["type"] == "expect_column_values_to_be_unique":
-        return column.is_duplicated().to_numpy()
-    if expectation["type"] != "expect_column_values_to_be_between":
-        raise NotImplementedError(expectation["type"])
+    if expectation["type"] == UNIQUE:
+        return np.flatnonzero(column.is_duplicated().to_numpy())
     values = column.to_numpy()
-    return (values < arguments.get("min_value", -np.inf)) | (values > arguments.get("max_value", np.inf))
+    low, high = arguments.get("min_value", -np.inf), arguments.get("max_value", np.inf)
+    return np.flatnonzero((values < low) | (values > high))
 
 
-def verdict(expectation: Expectation, at_fault: pl.DataFrame, count: int) -> Check:
-    """`at_fault` holds the first of the `count` rows of the profile that break the expectation."""
-    if not count:
-        return Check(expectation["description"], True)
+def _broken(expectation: Expectation, profile: pl.DataFrame, first_rows: list[int], count: int) -> Check:
     column, named = expectation["kwargs"]["column"], []
-    for row in at_fault.head(SHOWN).iter_rows(named=True):
+    for row in (profile.row(index, named=True) for index in first_rows[:SHOWN]):
         value = f"{row[column]:.7g}" if isinstance(row[column], float) else row[column]
         example = row.get(f"{column}_example")
         more = f", and {row[column] - 1:,} more" if example and row[column] > 1 else ""
@@ -73,14 +70,32 @@ def verdict(expectation: Expectation, at_fault: pl.DataFrame, count: int) -> Che
     return Check(expectation["description"], False, f"{', '.join(named)}{others}. {expectation['meta']['fix']}", count)
 
 
-def check(suite: Suite, profile: pl.DataFrame, source: Source) -> list[Check]:
+def judge(suite: Suite, profile: pl.DataFrame, source: Source) -> Verdict:
+    expectations = expectations_of(suite, source)
+    if not all(map(_is_plain, expectations)):
+        return judge_in_library(suite, expectations, profile)
     checks = []
-    for expectation in load_suite(suite, source)["expectations"]:
-        rows = np.flatnonzero(offending(expectation, profile))
-        checks.append(verdict(expectation, profile[rows[:SHOWN]] if len(rows) else profile, len(rows)))
-    return checks
+    for expectation in expectations:
+        rows = _rows_at_fault(expectation, profile)
+        if len(rows):
+            checks.append(_broken(expectation, profile, rows[:SHOWN].tolist(), len(rows)))
+        else:
+            checks.append(Check(expectation["description"], True))
+    return Verdict(suite, checks, expectations, profile)
 
 
-def enforce(checks: list[Check]) -> None:
-    if broken := [f"The contract {item.title!r} is broken by {item.detail}" for item in checks if not item.passed]:
-        raise ContractError("\n".join(broken))
+def judge_in_library(suite: str, expectations: list[Expectation], profile: pl.DataFrame) -> Verdict:
+    if all(map(_is_plain, expectations)):  # Other columns would only take time to convert.
+        table = profile[list(dict.fromkeys(expectation["kwargs"]["column"] for expectation in expectations))]
+    else:
+        table = profile
+    result, checks = gx.run(suite, expectations, table), []
+    for expectation, outcome in zip(expectations, result.results, strict=True):
+        if crash := gx.crash_of(outcome):
+            raise RuntimeError(f"Could not check {expectation['description']!r}: {crash}")
+        if outcome.success:
+            checks.append(Check(expectation["description"], True))
+        else:
+            rows, count = outcome.result["partial_unexpected_index_list"], outcome.result["unexpected_count"]
+            checks.append(_broken(expectation, profile, rows, count))
+    return Verdict(suite, checks, expectations, result=result)

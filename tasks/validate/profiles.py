@@ -1,21 +1,27 @@
 """A row of facts per series. Contracts judge these, so that no check has to hold all the cells at once."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.errors import ContractError
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import quantile_name, time_column
-from nightcast.tasks.ingest.reading import Reading
-from nightcast.tasks.ingest.rows import run_starts
+from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.schemas import chance_name, forecast_schema, grid_times, quantile_name, time_column
+from nightcast.data_contracts.settings.training import TrainingSettings
+from nightcast.models.arrays import run_starts
 
 FAULT_KINDS = ("conflicts", "off_grid")
 
 
 def _ids(panel: Panel) -> pl.Series:
     return pl.Series("series_id", panel.ids.tolist(), pl.String)
+
+
+def as_written(values: pl.Series) -> pl.Series:
+    """Float32 values as the shortest decimals that stand for them, so that 99.9 is not judged as 99.90000153."""
+    return values.cast(pl.String).cast(pl.Float64)
 
 
 def profile_input(reading: Reading) -> pl.DataFrame:
@@ -38,31 +44,22 @@ def profile_input(reading: Reading) -> pl.DataFrame:
             pl.Series("steps", panel.lengths),
             pl.Series("observed", observed),
             pl.Series("missing_share", 1 - observed / np.maximum(panel.lengths, 1)),
-            pl.Series("minimum", low, nan_to_null=True),
-            pl.Series("maximum", high, nan_to_null=True),
+            as_written(pl.Series("minimum", low, nan_to_null=True)),
+            as_written(pl.Series("maximum", high, nan_to_null=True)),
             pl.Series("infinite", infinite),
             pl.Series("infinite_example", examples, pl.String),
         ]
     )
     for kind in FAULT_KINDS:
-        example = f"{kind}_example"
-        if reading.faults.is_empty():
-            profile = profile.hstack(
-                [pl.Series(kind, np.zeros_like(observed)), pl.Series(example, dtype=pl.String).clear(len(panel))]
-            )
-            continue
         by_series = reading.faults.filter(kind=kind).group_by("series_id")
-        faults = by_series.agg(pl.col("count").sum().alias(kind), pl.col("example").first().alias(example))
-        profile = profile.join(faults, on="series_id", how="left", maintain_order="left").with_columns(
-            pl.col(kind).fill_null(0)
-        )
-    return profile
+        faults = by_series.agg(pl.col("count").sum().alias(kind), pl.col("example").first().alias(f"{kind}_example"))
+        profile = profile.join(faults, on="series_id", how="left", maintain_order="left")
+    return profile.with_columns(pl.col(FAULT_KINDS).fill_null(0))
 
 
 def _positions(times: pl.Series, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     """Each time's position, and whether it lies on the grid."""
-    zoned = panel.grid.timezone and panel.grid.unit != "second"
-    positions = panel.grid.positions((times.dt.replace_time_zone(None) if zoned else times).to_numpy())
+    positions = panel.grid.positions(grid_times(times, panel.grid))
     first = positions.min(initial=2**62)
     if len(positions) and positions.max() - first < len(positions):
         expected = time_column(panel.grid, np.arange(first, positions.max() + 1)).gather(positions - first)
@@ -71,13 +68,15 @@ def _positions(times: pl.Series, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     return positions, (expected == times).fill_null(False).to_numpy()
 
 
-def profile_forecast(table: pl.DataFrame, panel: Panel, horizon: int, quantiles: Sequence[float]) -> pl.DataFrame:
+def profile_forecast(table: pl.DataFrame, panel: Panel, settings: TrainingSettings) -> pl.DataFrame:
     """Facts about the forecast of each of the panel's series. `table` has each series' rows together, in time order."""
+    schema = forecast_schema(panel.grid, settings.quantiles, settings.thresholds)
+    if table.schema != schema:
+        raise ContractError(f"The forecast's columns are {dict(table.schema)}, and must be {dict(schema)}.")
     runs, count = table["series_id"].rle().struct.unnest(), len(panel)
     index = {name: row for row, name in enumerate(panel.ids.tolist())}
-    rows = np.array([index.get(name, count) for name in runs["value"].to_list()], dtype=np.int64).repeat(
-        runs["len"].to_numpy()
-    )
+    rows = np.array([index.get(name, count) for name in runs["value"].to_list()], dtype=np.int64)
+    rows = rows.repeat(runs["len"].to_numpy())
 
     def per_series(wrong: np.ndarray) -> np.ndarray:
         return np.bincount(rows[wrong], minlength=count + 1)[:count]
@@ -85,8 +84,8 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, horizon: int, quantiles:
     positions, on_grid = _positions(table["time"], panel)
     follows, starts = np.diff(positions, prepend=0) == 1, run_starts(rows)
     follows[starts] = positions[starts] >= np.append(panel.ends, 0)[rows[starts]]
-    columns = [table[name].to_numpy() for name in ("forecast", *map(quantile_name, sorted(quantiles)))]
-    chances = [table[name].to_numpy() for name in table.columns if name.startswith("p_above_")]
+    columns = [table[name].to_numpy() for name in ("forecast", *map(quantile_name, settings.quantiles))]
+    chances = [table[chance_name(threshold)].to_numpy() for threshold in settings.thresholds]
     crossed = [low > high for low, high in pairwise(columns[1:])]
     none = np.zeros(table.height, dtype=bool)
     negative = per_series(np.any([column < 0 for column in columns], axis=0))
@@ -96,7 +95,7 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, horizon: int, quantiles:
     return pl.DataFrame(
         {
             "series_id": _ids(panel),
-            "extra_steps": np.bincount(rows, minlength=count + 1)[:count] - horizon,
+            "extra_steps": np.bincount(rows, minlength=count + 1)[:count] - settings.horizon,
             "misplaced": per_series(~(follows & on_grid)),
             "non_finite": per_series(~np.all([np.isfinite(column) for column in columns], axis=0)),
             "crossed": per_series(np.any([none, *crossed], axis=0)),

@@ -1,0 +1,74 @@
+"""Finds the settings that a YAML file, a built-in name or a path to data stands for, and lays others over them."""
+
+from collections.abc import Collection, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nightcast.data_contracts.errors import NightcastError, suggest
+from nightcast.data_contracts.settings.config import Config, refuse_unused
+from nightcast.data_contracts.settings.reading import DATASET
+
+BUILT_IN = Path(__file__).parent.parent / "configs"
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def load_config(source: str | PathLike[str], /, **overrides: Any) -> Config:
+    return Config.parse(overridden(settings_of(source), overrides))
+
+
+def job_config(source: str, overrides: Mapping[str, Any] | None, used: Collection[str], job: str) -> Config:
+    """The config of a job that uses only some settings, and refuses others as overrides."""
+    refuse_unused(overrides or {}, used, job)
+    return load_config(source, **overrides or {})
+
+
+def settings_of(source: str | PathLike[str]) -> dict[str, Any]:
+    path, given = Path(source).expanduser(), str(source)
+    if given in built_in_names() and not path.is_file():
+        return {"name": given} | yaml.safe_load((BUILT_IN / f"{given}.yaml").read_bytes())
+    if not path.exists():
+        hint = "" if path.suffix else f" Nor is it a built-in config. {suggest(given, built_in_names())}"
+        raise NightcastError(f"There is no file or folder {given!r}; check the path.{hint}")
+    stem = path.resolve().name.split(".")[0]
+    name = "".join(c if c.isalnum() or c in "_-" else "_" for c in stem).lstrip("-")[:100] or "forecast"
+    if path.suffix.lower() not in {".yaml", ".yml"}:
+        return {"name": name, "data": str(path.resolve())}
+    try:
+        settings = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise NightcastError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise NightcastError(f"{path} must hold settings as 'key: value' lines, such as 'horizon: 14'.")
+    return {"name": name} | _anchored(settings, path.resolve().parent)
+
+
+def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Overrides that are None are ignored, and their relative paths start from the working folder."""
+    given = _anchored({name: value for name, value in overrides.items() if value is not None}, Path.cwd())
+    # Whoever names the models means those alone.
+    replaced = {"extra_models"} if given.get("models") else set()
+    return {name: value for name, value in settings.items() if name not in replaced} | given
+
+
+def _anchored(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The settings with their relative paths made absolute from a folder."""
+
+    def anchor(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [anchor(item) for item in value]
+        if isinstance(value, dict):
+            return _anchored(value, folder)
+        if isinstance(value, str | PathLike) and not str(value).startswith(DATASET):
+            return str(folder / Path(value).expanduser())
+        return value
+
+    paths = [name for name in ("data", "join", "out", "expectations", "wikimedia") if name in settings]
+    if isinstance(settings.get("pages"), str):  # Wikimedia's pages, unless they are listed in place.
+        paths.append("pages")
+    return dict(settings) | {name: anchor(settings[name]) for name in paths}

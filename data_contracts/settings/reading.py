@@ -1,0 +1,151 @@
+"""The settings that say how to read a user's data, and what it must be like."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import BeforeValidator, field_validator, model_validator
+
+from nightcast.data_contracts.errors import suggest
+from nightcast.data_contracts.grid import Grid, named_grid
+from nightcast.data_contracts.settings.fields import Settings, Text, Texts, one_or_several, setting
+
+DATASET = "dataset:"
+
+Combine = Literal["mean", "sum", "min", "max", "first", "last"]
+
+
+class Columns(Settings):
+    """Where a table is, and which of its columns say what and when."""
+
+    data: Text = setting(None, "PATH", "A file, a folder, a pattern such as `air_*.csv`, or `dataset:NAME`")
+    id: Texts = setting((), "COL", "The columns that name a series", "inferred")
+    time: Texts = setting((), "COL", "The time column, or its parts, such as a date and an hour", "inferred")
+    sheet: Text = setting(None, "NAME", "The sheet of a workbook", "the first with a table")
+    encoding: str | None = setting(None, "NAME", "The text encoding, such as `utf-8` or `cp949`", "inferred")
+    separator: str | None = setting(
+        None, "MARK", "The character between columns, or `tab`", "inferred", pattern=r"^([\t -~]|tab|\\t)$"
+    )
+    decimal: Literal[".", ","] | None = setting(None, "MARK", "The decimal mark, a point or a comma", "inferred")
+    day_first: bool | None = setting(None, "", "Whether `01/02/2024` is 1 February", "inferred")
+    time_format: str | None = setting(None, "FORMAT", "A strftime pattern, `integer`, `excel` or `unix`", "inferred")
+
+    @field_validator("separator")
+    @classmethod
+    def _tab(cls, value: str | None) -> str | None:
+        return "\t" if value in ("tab", "\\t") else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            return value and codecs.lookup(value).name
+        except LookupError:
+            raise ValueError("use a name such as utf-8, cp949 or cp1252") from None
+
+
+class Join(Columns):
+    """A further table that holds covariates."""
+
+    data: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: object) -> object:
+        given = {"data": value} if isinstance(value, str | Path) else value
+        if isinstance(given, dict) and isinstance(given.get("data"), Path):
+            return given | {"data": str(given["data"])}
+        return given
+
+
+Joins = Annotated[tuple[Join, ...], BeforeValidator(one_or_several, list[str | dict] | str | dict)]
+
+
+class Inferred(Settings):
+    """What an earlier reading found. It settles only what newer data leaves open, so any layout stays readable."""
+
+    id: tuple[str, ...] = ()
+    time: tuple[str, ...] = ()
+    target: tuple[str, ...] = ()
+    series: tuple[str, ...] = ()  # The first few ids.
+    grid: Grid | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    sentinels: tuple[float, ...] = ()
+    categories: tuple[str, ...] = ()
+
+
+class Source(Columns):
+    target: Texts = setting((), "COL", "The columns to forecast", "inferred")
+    frequency: str | None = setting(
+        None,
+        "NAME",
+        "The step, such as `15min`, `hourly`, `daily`, `business-daily`, `weekly`, `monthly`, `quarterly` or `yearly`",
+        "inferred",
+    )
+    timezone: str | None = setting(
+        None, "ZONE", "The zone of the data's clock, or the one to convert zoned times to, such as `Asia/Seoul`"
+    )
+    since: Text = setting(None, "TIME", "The first time to read")
+    until: Text = setting(None, "TIME", "The last time to read. A bare date includes its whole day")
+    aggregate: Combine | None = setting(
+        None, "HOW", "Combines the values within a step: `mean`, `sum`, `min`, `max`, `first` or `last`"
+    )
+    duplicates: Combine | None = setting(
+        None, "HOW", "Combines different values of one series and time, in any of the ways of `aggregate`"
+    )
+    missing: Texts = setting((), "VALUE", "Further numbers or words that mean no value")
+    sentinels: bool = setting(True, "", "Whether to read codes such as -9999 as missing")
+
+    static: Texts = setting((), "COL", "Covariates with one value for each series")
+    past: Texts = setting((), "COL", "Covariates that are known only up to the present")
+    future: Texts = setting((), "COL", "Covariates that are known ahead")
+    join: Joins = setting((), "FILE", "Further tables that hold covariates")
+    holidays: str | None = setting(None, "COUNTRY", "Adds the public holidays of a place, such as `KR` or `US-CA`")
+
+    minimum: float | None = setting(None, "NUMBER", "Stop if any value is lower", allow_inf_nan=False)
+    maximum: float | None = setting(None, "NUMBER", "Stop if any value is higher", allow_inf_nan=False)
+    max_missing_share: float | None = setting(
+        None, "SHARE", "Stop if a series lacks more than this share of its steps", ge=0, le=1
+    )
+    min_observed: int | None = setting(None, "COUNT", "Stop if a series has fewer values", ge=0)
+    expectations: Text = setting(None, "FILE", "A Great Expectations suite of your own, as JSON. Stop if it fails")
+
+    simulated_series: int = setting(2000, "COUNT", "The number of series in `simulated-wikipedia`", ge=1, le=1_000_000)
+    inferred: Inferred | None = None  # Written by the reader, and no setting of a user's.
+
+    @property
+    def locations(self) -> list[str]:
+        """Every place from which data is read."""
+        return [place for place in (self.data, *(join.data for join in self.join)) if place]
+
+    @field_validator("holidays", mode="before")
+    @classmethod
+    def _norway(cls, value: object) -> object:
+        return "NO" if value is False else value  # YAML reads a bare NO as false.
+
+    @field_validator("frequency")
+    @classmethod
+    def _known_frequency(cls, value: str | None) -> str | None:
+        return value and named_grid(value).name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        zones = {zone.lower(): zone for zone in sorted(available_timezones())}
+        if value.lower() not in zones:
+            raise ValueError(f"use a name such as Asia/Seoul. {suggest(value, zones.values())}")
+        return zones[value.lower()]
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        for name in {name.casefold() for name in self.future} & {name.casefold() for name in self.target}:
+            raise ValueError(f"{name!r} is a target, so it cannot also be known in the future: take it out of `future`")
+        declared = [name.casefold() for name in (*self.static, *self.past, *self.future)]
+        for name in declared:
+            if declared.count(name) > 1:
+                raise ValueError(f"{name!r} is declared twice: give it one role among `static`, `past` and `future`")
+        return self

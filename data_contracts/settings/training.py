@@ -1,0 +1,103 @@
+"""The settings that say what to forecast, and with which models."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from nightcast.data_contracts.settings.fields import Settings, any_case, comma_separated, setting
+
+MAX_HORIZON = 10_000
+
+Metric = Literal["smape", "mase", "mae", "rmse"]
+Preset = Literal["fast", "standard", "best"]
+
+
+class ModelSpec(Settings):
+    """A model by name, with its options. A label tells two uses of one model apart."""
+
+    name: str
+    label: str | None = Field(default=None, pattern=r"^\w[\w.+-]*$")
+    seeds: int = Field(default=1, ge=1, le=100)
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"name": value.strip()} if isinstance(value, str) else value
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name.rpartition(":")[2].lower()
+
+
+def _ascending(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted(set(numbers)))
+
+
+_NUMBERS = BeforeValidator(comma_separated, list[float] | float | str)
+Levels = Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1), _NUMBERS]
+Limits = Annotated[tuple[Annotated[float, Field(allow_inf_nan=False)], ...], _NUMBERS]
+Models = Annotated[tuple[ModelSpec, ...], BeforeValidator(comma_separated, list[str | dict] | str | dict)]
+
+
+class TrainingSettings(Settings):
+    horizon: int = setting(..., "STEPS", "Steps to forecast, up to 10,000", ge=1, le=MAX_HORIZON)
+    gap: int = setting(
+        0, "STEPS", "Steps between the end of the data and the first one that is forecast", ge=0, le=MAX_HORIZON
+    )
+    metric: Annotated[Metric | None, BeforeValidator(any_case)] = setting(
+        None,
+        "NAME",
+        "The error to minimise: `smape`, `mase`, `mae` or `rmse`",
+        "`smape`, or `mase` if values are negative or often zero",
+    )
+    season: int | None = setting(
+        None,
+        "STEPS",
+        "Steps in the main cycle",
+        "from the frequency, or from the values if time is a plain number",
+        ge=1,
+        le=100_000,
+    )
+    preset: Annotated[Preset, BeforeValidator(any_case)] = setting(
+        "standard", "NAME", "How hard to try: `fast`, `standard` or `best`"
+    )
+    models: Models = setting(
+        (), "A,B", "Models to train in place of the preset's. The two naive baselines are always scored"
+    )
+    extra_models: Models = setting((), "A,B", "Models to train beside the preset's")
+    time_limit: float | None = setting(
+        None,
+        "SECONDS",
+        "The time for all training, shared evenly among the networks and seeds. One that runs out keeps what it has "
+        "learnt, and is marked in the leaderboard. Reading, scoring and forecasting come on top",
+        gt=0,
+    )
+    seed: int = setting(
+        0,
+        "NUMBER",
+        "The first random seed. A run repeats exactly on one machine with one thread count, unless a time limit "
+        "cuts it",
+        ge=0,
+        lt=2**31,
+    )
+    folds: int = setting(2, "COUNT", "Backtest folds, from 2 to 20", ge=2, le=20)
+    backtest_series: int = setting(
+        10_000, "COUNT", "Past this many series, backtests use a fixed sample. The final fit sees all", ge=1
+    )
+    quantiles: Annotated[Levels, AfterValidator(_ascending)] = setting((0.1, 0.9), "A,B", "The quantiles to forecast")
+    neighbours: int | None = setting(
+        None,
+        "COUNT",
+        "How many of the series that move most like each one inform it, among up to 2,000 that end together",
+        "8 if there are at least 20 times as many steps as series, otherwise 0",
+        ge=0,
+    )
+    thresholds: Annotated[Limits, AfterValidator(_ascending)] = setting(
+        (), "A,B", "Also forecast the chance of a value above each of these"
+    )
+
+    @property
+    def model_names(self) -> list[str]:
+        """The models that the user has named."""
+        return [spec.name for spec in (*self.models, *self.extra_models)]

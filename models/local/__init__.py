@@ -1,0 +1,1 @@
+"""Rules that forecast each series from its own history alone."""

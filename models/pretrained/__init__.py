@@ -1,0 +1,1 @@
+"""Models that have learnt from other data, and forecast without training."""

@@ -1,0 +1,1 @@
+"""What every network shares: windows, scaling, losses and the trainer."""

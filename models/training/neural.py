@@ -1,0 +1,184 @@
+"""A network as a model: builds it for a panel, trains it, predicts in chunks, and saves it without pickles."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.panel import Panel
+from nightcast.models import seasons
+from nightcast.models.arrays import signed_log, spread_rows
+from nightcast.models.base import Fitted, History, Model
+from nightcast.models.hardware import device
+from nightcast.models.network import Network, Shape
+from nightcast.models.training import closed_form
+from nightcast.models.training.encoding import Encoder
+from nightcast.models.training.objective import SAMPLE_SERIES, Example, Objective, hold_out
+from nightcast.models.training.replay import Replay, summarised
+from nightcast.models.training.scaling import Scaled
+from nightcast.models.training.trainer import Weights, snapshot, train
+from nightcast.models.training.windows import Sampler, Windows
+from nightcast.models.traits import Traits
+
+CHUNK_CELLS = 1 << 19
+WARM_RATE = 0.5
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch for a block, and give the caller's random state back afterwards."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that is decided from the training panel before a network is built."""
+
+    shape: Shape
+    encoder: Encoder
+    cycles: list[seasons.Cycle]
+    log: bool
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        shape = Shape(**saved["shape"] | {"seasons": tuple(saved["shape"]["seasons"])})
+        return cls(shape, Encoder(**saved["encoder"]), saved["cycles"], saved["log"])
+
+    def windows(self, panel: Panel) -> Windows:
+        return Windows(panel, self.shape, self.encoder, self.cycles)
+
+    def chunks(self, count: int) -> list[slice]:
+        size = max(CHUNK_CELLS // (self.shape.lookback + self.shape.horizon), 16)
+        return [slice(first, first + size) for first in range(0, count, size)]
+
+
+@dataclass(frozen=True)
+class Neural(Model):
+    network: type[Network] = field(kw_only=True)
+
+    def lay_out(self, panel: Panel) -> Layout:
+        kind, options, goal = self.network, self.options, self.goal
+        length = int(np.quantile(panel.lengths, 0.9))
+        lookback = options.lookback or kind.default_lookback(options, goal, length)
+        static = {name: column for name, column in panel.static.items() if name not in kind.unwanted}
+        encoder = Encoder.fit(replace(panel, static=static), kind.inputs, options.raw_covariates)
+        cycles = seasons.cycles(panel.grid, length) if "calendar" in kind.inputs else []
+        shape = Shape(
+            lookback,
+            kind.context(options, goal, lookback),
+            goal.horizon,
+            goal.seasons,
+            lags=4 if "lags" in kind.inputs else 0,
+            calendar=2 * len(cycles),
+            past=len(encoder.past),
+            future=len(encoder.future),
+            static=encoder.static_width,
+        )
+        log = options.log
+        if log is None:
+            log = bool(Traits.of(panel.take(spread_rows(len(panel), SAMPLE_SERIES))).nonnegative.mean() > 0.95)
+        return Layout(shape, encoder, cycles, log)
+
+    def build(self, layout: Layout) -> Scaled:
+        with seeded(self.seed):
+            return Scaled(self.network(self.options, layout.shape), layout.log).to(device())
+
+    def fit(
+        self, panel: Panel, warm: Fitted | None = None, effort: float = 1.0, time_limit: float | None = None
+    ) -> "FittedNetwork":
+        """A first fit holds some windows out, to find how long to train. A warm one trains on all of them."""
+        options, none = self.options, np.empty(0, int)
+        before = warm if isinstance(warm, FittedNetwork) else None
+        visible, rows, origins = (panel, none, none) if before else hold_out(panel, self.goal, options)
+        layout = before.layout if before else self.lay_out(visible)
+        module, objective = self.build(layout), Objective(visible, self.goal, options, device())
+        seed = self.seed + int(panel.lengths.sum())  # A warm fit on more data draws other windows.
+        sampler, windows = Sampler(visible, layout.shape, options, seed), layout.windows(visible)
+        if not sampler.size:
+            raise NightcastError(f"No series is long enough to train {self.name!r}.")
+        if before:
+            module.load_state_dict(before.checkpoints[-1])
+        elif options.scaler == "series":
+            values = windows.batch(*sampler.draw(4096)).y[:, -1].numpy()
+            values = signed_log(values) if layout.log else values
+            module.moments.copy_(torch.tensor([values.mean(), values.std() or 1.0]))
+
+        def examples(source: Windows, rows: np.ndarray, origins: np.ndarray) -> Iterator[Example]:
+            return (objective.example(source, rows[part], origins[part]) for part in layout.chunks(len(rows)))
+
+        held_out = list(examples(layout.windows(panel), rows, origins))
+        if options.optimizer == "exact":
+            chosen = examples(windows, *sampler.up_to(options.steps * options.batch_size))
+            penalty = before.tuned if before else closed_form.DEFAULT_PENALTY
+            penalty = closed_form.solve(module, objective, chosen, held_out, penalty)
+            return FittedNetwork(self, layout, module, [snapshot(module)], History(), penalty)
+
+        def draw() -> Example:
+            return objective.example(windows, *sampler.draw(options.batch_size))
+
+        source: Callable[[], Example] = draw
+        if module.summarises:
+            source, held_out = Replay(module, draw, options.passes, seed), [summarised(module, e) for e in held_out]
+        steps, rate = (max(round(effort * before.tuned), 1), WARM_RATE) if before else (options.steps, 1.0)
+        with seeded(seed):
+            checkpoints, history = train(module, options, objective, source, held_out, steps, time_limit, rate)
+        tuned = before.tuned if before else options.steps if history.stopped == "time limit" else history.best_step
+        return FittedNetwork(self, layout, module, checkpoints, history, tuned)
+
+    def load(self, folder: Path) -> "FittedNetwork":
+        saved = json.loads((folder / "network.json").read_text())
+        layout, checkpoints = Layout.from_json(saved["layout"]), []
+        for index in range(saved["checkpoints"]):
+            with np.load(folder / f"weights-{index}.npz") as arrays:
+                checkpoints.append({name: torch.from_numpy(array) for name, array in arrays.items()})
+        history = History(**saved["history"])
+        return FittedNetwork(self, layout, self.build(layout), checkpoints, history, saved["tuned"])
+
+
+@dataclass
+class FittedNetwork(Fitted):
+    model: Neural
+    layout: Layout
+    module: Scaled
+    checkpoints: list[Weights]
+    history: History
+    tuned: float  # What the held-out windows chose: the number of steps, or a closed form's penalty.
+
+    def __post_init__(self) -> None:
+        self.module.load_state_dict(self.checkpoints[-1])
+        self.module.eval()
+
+    @property
+    def trainable_weights(self) -> int:
+        return sum(weight.numel() for weight in self.module.parameters() if weight.requires_grad)
+
+    @torch.no_grad()
+    def predict(self, panel: Panel) -> np.ndarray:
+        forecast = np.zeros((len(panel), self.layout.shape.horizon), dtype=np.float32)
+        if not len(panel):
+            return forecast
+        windows, rows, ends = self.layout.windows(panel), np.arange(len(panel)), panel.ends
+        for weights in self.checkpoints:
+            self.module.load_state_dict(weights)
+            for part in self.layout.chunks(len(panel)):
+                batch = windows.batch(rows[part], ends[part]).to(device())
+                forecast[part] += self.module(batch).cpu().numpy() / len(self.checkpoints)
+        if not np.isfinite(forecast).all():
+            raise FloatingPointError(f"{self.model.name} gave forecasts that are not finite")
+        return forecast
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        for index, weights in enumerate(self.checkpoints):
+            arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in weights.items()}
+            np.savez(folder / f"weights-{index}.npz", **arrays)
+        saved = {"layout": asdict(self.layout), "history": asdict(self.history), "tuned": self.tuned}
+        (folder / "network.json").write_text(json.dumps(saved | {"checkpoints": len(self.checkpoints)}))

@@ -1,0 +1,1 @@
+"""Quantiles and chances, calibrated on backtests."""

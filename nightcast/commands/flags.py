@@ -1,0 +1,50 @@
+"""A flag for each setting, derived from its definition."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar, get_args, get_origin
+
+import click
+import yaml
+
+from nightcast.data_contracts.settings.config import Config
+from nightcast.data_contracts.settings.fields import default_of, placeholder_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+STRUCTURED = ("models", "extra_models", "join", "wikimedia")  # A value in braces is read as YAML.
+
+
+def _structured(text: str) -> Any:
+    try:
+        return yaml.safe_load(text) if text.startswith("{") else text
+    except yaml.YAMLError:
+        raise click.BadParameter(f"write {text!r} as {{key: value, key: value}}") from None
+
+
+def _flag(name: str, meaning: str | None) -> Callable[[F], F]:
+    field, word = Config.model_fields[name], name.replace("_", "-")
+    repeats = get_origin(field.annotation) is tuple
+    text = f"{meaning or field.description}." + (" May repeat." if repeats else "")
+    if default_of(field) and not (meaning or field.is_required()):
+        text += f" Default: {default_of(field)}."
+    text = text.replace("`", "")
+    if bool in (field.annotation, *get_args(field.annotation)):
+        return click.option(f"--{word}/--no-{word}", name, default=None, help=text)
+    kind = _structured if name in STRUCTURED else str
+    return click.option(f"--{word}", name, type=kind, metavar=placeholder_of(field), multiple=repeats, help=text)
+
+
+def setting_flags(names: Iterable[str], **meanings: str) -> Callable[[F], F]:
+    """`meanings` replace the help of settings that mean something else to this command."""
+
+    def add(command: F) -> F:
+        for name in reversed(list(names)):
+            command = _flag(name, meanings.get(name))(command)
+        return command
+
+    return add
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings whose flags were given. Their values are judged with the rest of the config."""
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in flags.items() if v is not None and v != ()}

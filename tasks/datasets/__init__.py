@@ -1,0 +1,1 @@
+"""Public data: downloads, Wikimedia's page views, page names and Kaggle submissions."""

@@ -1,0 +1,1 @@
+"""Stage 5: weighs the models, calibrates their errors, and forecasts with the result."""

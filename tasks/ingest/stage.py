@@ -1,0 +1,51 @@
+"""Reading as a stage. It is never cached: later stages are keyed by the values that it finds, and not by files."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nightcast.data_contracts.errors import NightcastError, TransientError
+from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.settings.reading import DATASET, Source
+from nightcast.tasks.ingest import read
+from nightcast.tasks.ingest.files import paths_of
+from nightcast.tasks.stage import stage
+
+logger = logging.getLogger(__name__)
+
+
+def input_files(source: Source) -> list[Path]:
+    """The user's own files that a source stands for now. Of one that is absent, reading will complain."""
+    found = []
+    for location in source.locations:
+        if not location.startswith(DATASET):
+            with suppress(NightcastError):
+                found += paths_of(location)
+    return found
+
+
+def _versions(source: Source) -> dict[Path, tuple[int, int, int]]:
+    versions = {}
+    for path in input_files(source):
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                state = path.stat()
+                versions[path] = (state.st_ino, state.st_size, state.st_mtime_ns)
+    return versions
+
+
+@stage(retry_on=(TransientError,))
+def ingest(source: Source, frame: Any = None) -> Reading:
+    """Read a frame, or else the source's own data, and log what the reader decided."""
+    if frame is None:
+        logger.info("Reading %s", source.data)
+    before = _versions(source)
+    reading = read(source, frame)
+    if changed := before.items() ^ _versions(source).items():  # Its parts may come from different versions.
+        raise TransientError(f"{min(changed)[0]} changed while it was being read; run again once it is written.")
+    for note in reading.notes:
+        logger.log(logging.WARNING if note.warning else logging.INFO, "%s", note.text)
+    panel = reading.panel
+    logger.info("Read %s %s series, of up to %s steps", f"{len(panel):,}", panel.grid.name, panel.lengths.max())
+    return reading

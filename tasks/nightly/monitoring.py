@@ -1,0 +1,101 @@
+"""Scores the forecasts that were issued against the actuals that have come, on a fixed sample of a large panel."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.schemas import quantile_name
+from nightcast.models import registry
+from nightcast.models.arrays import spread_rows
+from nightcast.models.base import Goal
+from nightcast.models.evaluation.metrics import error_scale, point_errors
+from nightcast.tasks.ensemble.evaluation import segments
+from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.nightly.clock import steps_in
+from nightcast.tasks.nightly.disk import numbered, numbers_in
+from nightcast.tasks.nightly.ledger import Accuracy, Ledger, Score
+
+SAMPLE = "sample.parquet"
+SEGMENT = "by "
+COMPARED = ("forecast", "naive", "seasonal-naive")
+
+
+def baseline(name: str, goal: Goal, history: Panel) -> np.ndarray:
+    return registry.create(name, goal).fit(history).predict(history)
+
+
+def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.DataFrame:
+    """A row per sampled series, with all that scoring needs and that is known only at the time of issue."""
+    config, goal = predictor.config, predictor.goal
+    rows = np.flatnonzero(panel.lengths > 0)
+    rows = rows[spread_rows(len(rows), config.backtest_series)]
+    history, levels = panel.take(rows), config.quantiles
+    bounds = {"low": quantile_name(levels[0]), "high": quantile_name(levels[-1])} if len(levels) > 1 else {}
+    arrays = {name: baseline(name, goal, history)[:, goal.gap :] for name in COMPARED[1:]}
+    for name, column in ({"forecast": "forecast"} | bounds).items():
+        values = forecast.select(column).collect().to_series()
+        arrays[name] = values.to_numpy().reshape(len(panel), -1)[rows]
+    scale = error_scale(history, goal.season)
+    facts = {"series_id": history.ids.tolist(), "first": history.ends + goal.gap, "scale": scale}
+    groups = {SEGMENT + name: labels.tolist() for name, labels in segments(history)}
+    return pl.DataFrame(facts | groups | {name: array.astype(np.float32) for name, array in arrays.items()})
+
+
+def _tallies(sample: pl.DataFrame, truth: np.ndarray, metric: str) -> np.ndarray:
+    """[6, series, steps]: whether a point counts; the three errors; whether it has an interval, and lies in it."""
+
+    def array(name: str) -> np.ndarray:
+        return sample[name].to_numpy()[:, : truth.shape[1]]
+
+    errors = [point_errors(metric, array(name), truth, sample["scale"].to_numpy()) for name in COMPARED]
+    scored, bounded = ~np.isnan(errors[0]), "low" in sample.columns
+    inside = (array("low") <= truth) & (truth <= array("high")) if bounded else ~scored
+    return np.where(scored, np.stack([scored, *errors, scored & bounded, inside]), 0)
+
+
+def _score(sums: np.ndarray, metric: str) -> Score:
+    error, naive, seasonal = (sums[1:4] / sums[0]) ** (0.5 if metric == "rmse" else 1)
+    coverage = sums[5] / sums[4] if sums[4] else None
+    return Score(points=round(sums[0]), error=error, naive=naive, seasonal_naive=seasonal, coverage=coverage)
+
+
+def score_issued(root: Path, panel: Panel, quantiles: tuple[float, ...]) -> Ledger:
+    """The ledger, with every kept forecast scored afresh, so that late and revised actuals count."""
+    ledger = Ledger.load(root)
+    index, day = {name: row for row, name in enumerate(panel.ids.tolist())}, steps_in(panel.grid, 1)
+    steps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
+    groups: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(6)))
+    newest = {night.end: night for night in ledger.nights}  # A night that was run again counts once.
+    for night in map(ledger.night, numbers_in(root / "issued")):
+        sample = pl.read_parquet(numbered(root / "issued", night.number) / SAMPLE, glob=False)
+        rows, first = np.array([index[name] for name in sample["series_id"]]), sample["first"].to_numpy()
+        width = min(len(sample["forecast"][0]), int((panel.ends[rows] - first).max()))
+        tallies = _tallies(sample, panel.window(rows, first, max(width, 0)), night.metric)
+        by_step = tallies.sum(axis=1, dtype=np.float64)
+        night.live, night.first_day = (
+            _score(part.sum(axis=1), night.metric) if part[0].any() else None for part in (by_step, by_step[:, :day])
+        )
+        if newest[night.end] is not night or not night.is_like(ledger.published):
+            continue
+        for step in np.flatnonzero(by_step[0]):
+            steps[int(step) + 1] += by_step[:, step]
+        by_series = tallies.sum(axis=2, dtype=np.float64)
+        for column in sample.select(pl.selectors.starts_with(SEGMENT)):
+            for label in column.unique():
+                groups[column.name.removeprefix(SEGMENT)][label] += by_series[:, (column == label).to_numpy()].sum(1)
+    ledger.accuracy = None
+    if steps:
+        metric = ledger.published.metric
+        ledger.accuracy = Accuracy(
+            overall=_score(np.sum(list(steps.values()), axis=0), metric),
+            nominal_coverage=round(quantiles[-1] - quantiles[0], 6) or None,
+            by_step={step: _score(steps[step], metric) for step in sorted(steps)},
+            by_segment={
+                by: {label: _score(sums, metric) for label, sums in sorted(group.items()) if sums[0]}
+                for by, group in groups.items()
+            },
+        )
+    return ledger

@@ -1,0 +1,1 @@
+"""Tunes one model's options."""

@@ -1,0 +1,1 @@
+"""Where state lives, the stage cache, and writes that are whole or not at all."""

@@ -1,0 +1,1 @@
+"""Stage 4: plans the folds and the models, and takes each model through them."""

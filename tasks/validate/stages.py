@@ -1,0 +1,35 @@
+"""The two points at which a contract can stop a run."""
+
+import logging
+from collections.abc import Sequence
+
+import polars as pl
+
+from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.settings.reading import Source
+from nightcast.tasks.validate.contracts import judge
+from nightcast.tasks.validate.own_suite import judge_own
+from nightcast.tasks.validate.profiles import profile_input
+from nightcast.tasks.validate.verdicts import Verdict, enforce
+
+logger = logging.getLogger(__name__)
+
+
+def judge_input(reading: Reading, profile: pl.DataFrame, source: Source) -> list[Verdict]:
+    """The built-in suite's verdict, and after it those of the user's own."""
+    own = judge_own(source.expectations, reading, profile) if source.expectations else []
+    return [judge("input", profile, source), *own]
+
+
+def validate(reading: Reading, source: Source) -> list[Verdict]:
+    return _enforced(judge_input(reading, profile_input(reading), source))
+
+
+def validate_forecast(profiles: Sequence[pl.DataFrame], source: Source) -> list[Verdict]:
+    return _enforced([judge("forecast", pl.concat(profiles), source)])
+
+
+def _enforced(verdicts: list[Verdict]) -> list[Verdict]:
+    enforce(verdicts)
+    logger.info("The %s contract holds: %d checks", verdicts[0].suite, sum(len(one.checks) for one in verdicts))
+    return verdicts
