@@ -7,9 +7,9 @@ from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest import bundled
 from nightcast.tasks.ingest.assembly import assemble
-from nightcast.tasks.ingest.files import paths_of
-from nightcast.tasks.ingest.formats import open_tables
-from nightcast.tasks.ingest.table import from_frame
+from nightcast.tasks.ingest.files.formats import open_tables
+from nightcast.tasks.ingest.files.frames import from_frame
+from nightcast.tasks.ingest.files.paths import paths_of
 
 
 def _data(source: Source) -> str:

@@ -9,7 +9,7 @@ from nightcast.data_contracts.errors import NightcastError, TransientError
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import DATASET, Source
 from nightcast.tasks.ingest import read
-from nightcast.tasks.ingest.files import paths_of
+from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.stage import stage
 
 logger = logging.getLogger(__name__)

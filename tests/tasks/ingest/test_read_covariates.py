@@ -4,6 +4,7 @@ from readings import again, long, read, refusal, saved, series, steps
 
 from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks import ingest
+from nightcast.tasks.ingest.stage import input_files
 
 
 def test_an_undeclared_column_is_ignored():
@@ -55,7 +56,7 @@ def test_joins_by_series_by_time_and_by_both(tmp_path):
     assert series(reading, "temp") == {"a": [None, 1.5], "b": [None, 1.5]}
     assert series(reading, "price") == {"a": [None] * 3, "b": [None, 8, 9]}
     assert series(reading) == {"a": [1, 2], "b": [3, 4]}
-    assert len(ingest.source_files(Config(**settings, data=joins[0]))) == 4
+    assert len(input_files(Config(**settings, data=joins[0]))) == 4
 
 
 def test_a_days_past_value_shows_only_once_the_day_is_over(tmp_path):

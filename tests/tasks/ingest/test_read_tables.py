@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from readings import again, long, read, refusal, saved, series, span, steps
 
-from nightcast.tasks.ingest import repeats, rows, table, text
+from nightcast.tasks.ingest import observations, table
 from nightcast.tasks.ingest.export import long_table
+from nightcast.tasks.ingest.files import delimited
+from nightcast.tasks.ingest.values import aggregation
 from nightcast.tasks.storage.tables import write_table
 
 NAMES = ["007", "7", "NA", "null", "=1+1", "<b>x</b>", 'a "b", c', "서울", "Zürich", "x;y"]
@@ -60,10 +62,10 @@ def test_small_batches_and_spilling_change_nothing(tmp_path, monkeypatch, layout
     whole = series(read(frame))
     frame = frame if layout == "long" else frame.pivot("time", index="series_id")
     pl.concat([frame, frame[::3]]).sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "data.csv")
-    monkeypatch.setattr(text, "BLOCK", 700)
+    monkeypatch.setattr(delimited, "BLOCK", 700)
     monkeypatch.setattr(table, "BATCH_CELLS", 100)
-    monkeypatch.setattr(rows, "IN_MEMORY_BYTES", 2000)
-    monkeypatch.setattr(repeats, "PART_CELLS", 300)
+    monkeypatch.setattr(observations, "IN_MEMORY_BYTES", 2000)
+    monkeypatch.setattr(aggregation, "PART_CELLS", 300)
     assert series(read(tmp_path / "data.csv")) == whole
 
 
@@ -86,7 +88,7 @@ def test_files_as_people_save_them(tmp_path, content, encoding):
 
 
 def test_a_decimal_mark_that_first_shows_late_in_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK", 100)
+    monkeypatch.setattr(delimited, "BLOCK", 100)
     content = "time;y\n" + "".join(f"{step};7\n" for step in range(99))
     assert series(read(saved(tmp_path, content + "99;0,125\n")))["y"][-1] == 0.125
     assert "--decimal" in refusal(saved(tmp_path, content + "99;1,125\n"))
@@ -245,5 +247,8 @@ def test_what_is_written_reads_back(tmp_path):
 
 
 def test_the_readers_import_nothing_heavy():
-    code = "import sys, nightcast.tasks.ingest.stage, nightcast.tasks.validate.stages; print(*{'torch', 'pandas', 'great_expectations'} & set(sys.modules))"
+    code = (
+        "import sys, nightcast.tasks.ingest.stage, nightcast.tasks.validate.stages\n"
+        "print(*{'torch', 'pandas', 'great_expectations'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""

@@ -1,0 +1,95 @@
+"""Opens each file format as a Table."""
+
+import csv
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.settings.reading import Columns
+from nightcast.tasks.ingest.files.archives import File, files_in
+from nightcast.tasks.ingest.files.competitions import m4_table, tsf_table
+from nightcast.tasks.ingest.files.delimited import delimited_table
+from nightcast.tasks.ingest.files.encoding import encoding_of, open_text
+from nightcast.tasks.ingest.files.excel import excel_table
+from nightcast.tasks.ingest.files.json_records import json_table
+from nightcast.tasks.ingest.files.parquet import arrow_table, parquet_table
+from nightcast.tasks.ingest.table import Table
+
+_DAMAGE = (OSError, EOFError, ValueError, RecursionError, RuntimeError, csv.Error, zlib.error, lzma.LZMAError)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except NightcastError:
+        raise
+    except (*_DAMAGE, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        undecodable = isinstance(error, UnicodeError) or "utf-8" in reason.lower()
+        fix = (
+            "Set `encoding`, as in --encoding cp1252"
+            if undecodable
+            else "Check that it is whole, and named for its format"
+        )
+        raise NightcastError(f"Cannot read {name}: {reason}. {fix}.") from None
+
+
+def _guarded(table: Table) -> Table:
+    def batches(columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
+        with _reading(table.name):
+            yield from table.batches(columns, numbers)
+
+    return replace(table, batches=batches)
+
+
+def _partitioned(table: Table, path: Path) -> Table:
+    """Folders such as store=7, which data warehouses write, stand for columns."""
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
+    constants = {name: pl.lit(unquote(value)).alias(name) for name, value in pairs if name not in table.columns}
+
+    def batches(columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
+        stored = ([name for name in names if name not in constants] for names in (columns, numbers))
+        return (batch.with_columns(**constants)[[*columns, *numbers]] for batch in table.batches(*stored))
+
+    return replace(table, head=table.head.with_columns(**constants), batches=batches) if constants else table
+
+
+def open_tables(paths: Sequence[Path], options: Columns) -> list[Table]:
+    tables = []
+    for path in paths:
+        with _reading(path.name):
+            opened = [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]
+        tables += [_partitioned(table, path) for table in opened] if len(paths) > 1 else opened
+    return tables
+
+
+def _text(file: File, options: Columns) -> Table:
+    table = delimited_table(file, options)
+    names = table.head.columns
+    is_m4 = len(names) > 2 and names == [f"V{index + 1}" for index in range(len(names))] and not options.time
+    return m4_table(table, options) if is_m4 else table
+
+
+def _tsf(file: File, options: Columns) -> Table:
+    encoding = encoding_of(file, options.encoding)
+    return tsf_table(file.name, lambda: open_text(file, encoding))
+
+
+_OPENERS = {
+    "text": _text,
+    "zip": _text,
+    "parquet": parquet_table,
+    "arrow": arrow_table,
+    "excel": excel_table,
+    "json": json_table,
+    "tsf": _tsf,
+}

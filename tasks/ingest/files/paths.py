@@ -1,0 +1,33 @@
+"""Which files a `data` setting stands for."""
+
+import glob
+from pathlib import Path
+
+from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.settings.reading import DATASET
+from nightcast.tasks.datasets import downloads
+from nightcast.tasks.ingest.files.archives import tables_among
+from nightcast.tasks.storage.owned import recorded_files
+
+MAX_FILES = 100_000
+# In order of preference, where one table comes in several formats.
+
+
+def paths_of(data: str) -> list[Path]:
+    """The files of a path, a folder, a pattern such as air_*.csv, or a named data set."""
+    path = downloads.locate(data.removeprefix(DATASET)) if data.startswith(DATASET) else Path(data).expanduser()
+    if path.is_dir():
+        runs = {saved.parent.parent for saved in path.glob("*/**/model/forecaster.json")}  # Results are not data.
+        results = recorded_files(path, deep=True)
+        found = (p for p in path.rglob("*") if p.is_file() and runs.isdisjoint(p.parents) and p not in results)
+        paths = [path / name for name in tables_among([str(p.relative_to(path)) for p in found])]
+    elif path.exists():
+        paths = [path]
+    else:
+        paths = sorted(Path(name) for name in glob.glob(str(path)) if Path(name).is_file())  # noqa: PTH207
+    if not paths:
+        fault = "holds no CSV, Parquet, Excel, JSON or .tsf file" if path.is_dir() else "does not exist"
+        raise NightcastError(f"{str(path)!r} {fault}; check the path.")
+    if len(paths) > MAX_FILES:
+        raise NightcastError(f"{str(path)!r} holds {len(paths):,} files, and the limit is {MAX_FILES:,}; combine them.")
+    return paths

@@ -1,0 +1,1 @@
+"""Which columns say what, when and how much, and a reader for each shape of table."""

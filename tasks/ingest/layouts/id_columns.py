@@ -1,0 +1,80 @@
+"""Finds the columns that name a table's series."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+import polars as pl
+
+from nightcast.tasks.ingest.column_names import plain
+from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN, ID_NAMES, usual_column
+from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns
+
+SAMPLE_ROWS = 2_000_000
+NAMES_A_SERIES = re.compile(
+    r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc)"
+    r"([ .](id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
+)
+_COUNTS_ROWS = re.compile(r"no\.?|#|index|row|unnamed: \d+|column 1|index level 0|")
+
+
+def is_row_counter(column: pl.Series) -> bool:
+    if not _COUNTS_ROWS.fullmatch(plain(column.name)):
+        return False
+    numbers = as_text(column).cast(pl.Int64, strict=False)
+    return numbers.count() == column.count() and numbers.n_unique() > len(numbers) / 2
+
+
+def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str]) -> list[str]:
+    """The fewest of the candidates that tell apart rows of one time, or else one that names a lone series."""
+    named = [name for name in candidates if NAMES_A_SERIES.search(plain(name))]
+    if not candidates and len(tables) == 1:
+        return []
+    parts = [
+        batch.with_columns(pl.lit(table.name).alias("\0")).select(pl.all().hash())
+        for table in tables[:50]
+        for batch in islice(table.batches([*time, *candidates], ()), 2)
+    ]
+    sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
+    levels = {name: sample[name].n_unique() for name in (*candidates, "\0")}
+    ids = [name for name, count in levels.items() if 1 < count <= sample.height / 1.5]
+    for name in sorted(ids, key=lambda name: (name != "\0", name in named, -levels[name], -ids.index(name))):
+        rest = [other for other in ids if other != name]
+        full, without = (sample.select(*time, *kept).n_unique() for kept in (ids, rest))
+        if without == full or (name not in named and without > 0.9 * full):
+            ids = rest
+    labels = sorted(
+        (name for name in named if levels[name] == 1),
+        key=lambda name: as_text(tables[0].head[name]).str.contains(r"^\s*\d+$").all(),
+    )
+    if not ids and not labels:  # Series may follow one another in time, with no time in common.
+        return [name for name in named if levels[name] <= sample.height / 4][:1]
+    return [FILE_COLUMN if name == "\0" else name for name in ids] or labels[:1]
+
+
+def holds_codes(column: pl.Series) -> bool:
+    """Whether a column of numbers is named or padded like labels, and repeats like them: store 1, 1, 1, 2, 2, 2."""
+    named = NAMES_A_SERIES.search(plain(column.name))
+    if not (named or column.dtype == pl.String):
+        return False
+    text = as_text(column).filter(~is_blank(as_text(column))).str.strip_chars()
+    if not (0 < text.n_unique() <= len(text) / 2 and (named or text.str.contains(r"^0\d+$").any())):
+        return False
+    return not (text.cast(pl.Float64, strict=False) % 1 != 0).any()
+
+
+def row_ids(table: Table, times: Sequence[str], given: list[str]) -> list[str]:
+    """The columns that name the rows of a table with a column per time."""
+    if given:
+        return given
+    others = table.head.drop(times)
+    if usual := usual_column((*ID_NAMES, "page", "id"), others.columns):
+        return usual
+    numbers = set(numeric_columns(others))
+    labels = [column for column in others if column.count() and not (is_row_counter(column) and others.width > 1)]
+    labels = [column for column in labels if column.name not in numbers] or labels[:1]
+    unique = [
+        column.name for column in labels if column.drop_nulls().is_unique().all() and column.count() > 0.9 * len(column)
+    ]
+    return unique[:1] or [column.name for column in labels]

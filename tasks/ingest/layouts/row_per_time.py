@@ -1,0 +1,99 @@
+"""Tables with a row per time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from nightcast.data_contracts.errors import NightcastError, counted, listed
+from nightcast.data_contracts.panel import check_size
+from nightcast.tasks.ingest.layouts.scan import TableScan
+from nightcast.tasks.ingest.observations import Observations, Spool
+from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.time.parsed import ParsedTimes
+from nightcast.tasks.ingest.values.codes import Codes
+from nightcast.tasks.ingest.values.gridding import GriddedValues
+from nightcast.tasks.ingest.values.numbers import is_blank
+
+_SUMMARY = r"(?i)^\s*((grand |sub)?totals?|sum|average|mean|합계|총계|평균)\b"
+
+
+def read_row_per_time(
+    scan: TableScan,
+    tables: Sequence[Table],
+    time: list[str],
+    numbers: list[str],
+    categories: list[str],
+    targets: int,
+    future: Sequence[str] = (),
+) -> GriddedValues:
+    """The columns of the result are `numbers`, targets first, then `categories`."""
+    times, levels, cells = Codes(), {name: Codes() for name in categories}, 0
+    with Spool() as spool:
+        for table in tables:
+            for name in set(time) - set(table.head.columns):
+                raise NightcastError(f"{table.name} lacks the time column {name!r} that the other files have.")
+            style = scan.numbers(table)
+            for batch in scan.batches(table, [*scan.labelled, *time, *categories], numbers):
+                check_size(cells := cells + batch.height * len(numbers))
+                values = style.matrix(batch[numbers]) if numbers else np.empty((0, batch.height), np.float32)
+                if categories:
+                    values = np.vstack([values, *(_level_codes(scan, levels[n], batch[n]) for n in categories)])
+                spool.add(Observations(scan.encode(batch), times.encode(batch[time]), values))
+        if not times.distinct.height:
+            raise NightcastError(f"{tables[0].name} has no rows of data.")
+        scan.levels = {name: codes.distinct.to_series().to_list() for name, codes in levels.items()}
+        key, nameless = scan.name_keys(tables)
+        parsed = scan.parse_times(times.distinct, tables[0])
+        _refuse_unplaced(scan, spool, times.distinct, parsed, nameless, tables[0].name)
+
+        def observations() -> Iterator[Observations]:
+            for rows in spool():
+                rows = rows.where(~nameless[rows.series]) if nameless.any() else rows
+                yield rows._replace(series=key.take(rows.series))
+
+        names = [*numbers, *categories]
+        return scan.put_on_grid(*scan.timeline(parsed, observations), names, targets, np.isin(names, future))
+
+
+def _level_codes(scan: TableScan, codes: Codes, column: pl.Series) -> np.ndarray:
+    text = as_text(column).str.strip_chars()
+    numbered, levels = codes.encode(text.to_frame()), codes.distinct.to_series()
+    blank = is_blank(levels, scan.source.missing) & levels.str.to_lowercase().ne_missing("none")
+    return np.where(blank.to_numpy()[numbered], np.nan, numbered).astype(np.float32)
+
+
+def _refuse_unplaced(
+    scan: TableScan, spool: Spool, cells: pl.DataFrame, parsed: ParsedTimes, nameless: np.ndarray, where: str
+) -> None:
+    """A value needs a time and a series. Only empty rows, notes and totals may go without."""
+    if parsed.known.all() and not nameless.any():
+        return
+    text = cells.select(pl.concat_str(pl.all().cast(pl.String), separator=" ", ignore_nulls=True)).to_series()
+    total = text.str.contains(_SUMMARY).to_numpy() & ~parsed.known
+    total_row = np.zeros(len(nameless), dtype=bool)
+    for name in scan.ids:
+        total_row |= as_text(scan.labels.distinct[name]).str.contains(_SUMMARY).fill_null(False).to_numpy()
+    totals = 0
+    for rows in spool():
+        rows = rows.where(~parsed.known[rows.time] | nameless[rows.series])
+        rows = rows.where(~np.isnan(rows.values).all(axis=0))
+        summary = total[rows.time] | (total_row[rows.series] & ~parsed.known[rows.time])
+        totals += int(summary.sum())
+        for time in rows.time[~summary][:1].tolist():
+            if parsed.known[time]:
+                raise NightcastError(
+                    f"A row of {where} at {text[time]} has no {listed(scan.ids)}; fill it in, or delete the row."
+                )
+            problem = (
+                f"holds {text[time]!r}, which is not a time"
+                if text[time].strip()
+                else "is empty in a row that has values"
+            )
+            raise NightcastError(
+                f"The time column {listed(cells.columns)} of {where} {problem}. "
+                "Correct it, or set `time` or `time_format`."
+            )
+    if not parsed.known.any():
+        raise NightcastError(f"{where} has no rows of data.")
+    scan.notes += [f"Left out {counted(totals, 'row')} of totals."] * bool(totals)

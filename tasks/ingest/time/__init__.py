@@ -1,0 +1,1 @@
+"""From cells to times, and from times to positions on a grid."""

@@ -1,0 +1,1 @@
+"""From cells to numbers, and from rows to one value for each series and step."""

@@ -1,0 +1,71 @@
+"""Gives each different label a number, so that rows need not hold their text."""
+
+import numpy as np
+import polars as pl
+
+_CODE = "\0code"
+
+
+class Codes:
+    """NumberParser the distinct rows of some columns, across batches. Row i of `distinct` has the code i."""
+
+    def __init__(self) -> None:
+        self.distinct = pl.DataFrame()
+
+    def encode(self, frame: pl.DataFrame) -> np.ndarray:
+        if self.distinct.width and frame.schema != self.distinct.schema:  # Files of several formats.
+            frame, self.distinct = frame.cast(pl.String), self.distinct.cast(pl.String)
+        if _changes(frame.head(200)).mean() > 0.5:
+            return self._look_up(frame)
+        runs = np.flatnonzero(_changes(frame))
+        return self._look_up(frame[runs]).repeat(np.diff(runs, append=frame.height))
+
+    def append(self, frame: pl.DataFrame) -> np.ndarray:
+        """Give each row a new code, for rows that are not expected to repeat."""
+        first = self.distinct.height
+        self.distinct = pl.concat([self.distinct, frame], how="vertical_relaxed") if first else frame
+        return np.arange(first, self.distinct.height, dtype=np.int32)
+
+    def _look_up(self, frame: pl.DataFrame) -> np.ndarray:
+        column = frame.to_series()
+        if (
+            frame.width == 1
+            and len(column) > 1000
+            and column.to_physical().dtype.is_integer()
+            and not column.has_nulls()
+        ):
+            indices = column.to_physical().rechunk().to_arrow().dictionary_encode().indices
+            local: np.ndarray = np.from_dlpack(indices)  # Arrow's own to_numpy would import pandas.
+            row = np.empty(local.max() + 1, dtype=np.int32)
+            row[local] = np.arange(len(local), dtype=np.int32)
+            if not self.distinct.width:
+                self.distinct = frame[row]
+                return local
+            return self._extend(frame[row]).take(local)
+        return self._extend(frame)
+
+    def _extend(self, frame: pl.DataFrame) -> np.ndarray:
+        if self.distinct.width:
+            codes = self._codes(frame)
+            if not codes.has_nulls():
+                return codes.to_numpy()
+            self.distinct = pl.concat([self.distinct, frame.filter(codes.is_null()).unique(maintain_order=True)])
+        else:
+            self.distinct = frame.unique(maintain_order=True)
+            if self.distinct.height == frame.height:
+                return np.arange(frame.height, dtype=np.int32)
+        return self._codes(frame).to_numpy()
+
+    def _codes(self, frame: pl.DataFrame) -> pl.Series:
+        on = [pl.nth(index) for index in range(frame.width)]
+        known = self.distinct.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(_CODE))
+        joined = frame.lazy().join(known.lazy(), on=on, how="left", nulls_equal=True, maintain_order="left")
+        return joined.select(_CODE).collect(engine="in-memory").to_series()
+
+
+def _changes(frame: pl.DataFrame) -> np.ndarray:
+    changes = np.zeros(frame.height, dtype=bool)
+    changes[0] = True
+    for column in frame:
+        changes[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+    return changes
