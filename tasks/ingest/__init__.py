@@ -1,27 +1,42 @@
-"""Stage 1: reads files and frames, as people save them, onto a regular grid."""
+"""Stage 1: reads files and frames, as people save them, onto a regular grid.
+
+`files` opens them as tables, and `layouts` goes through a table's rows, with `time` and `values` to make sense of its
+cells. `covariates` adds what else is known. `assembly` calls them in that order.
+"""
 
 from typing import Any
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import Source
+from nightcast.data_contracts.settings.training import TrainingSettings
 from nightcast.tasks.ingest import bundled
 from nightcast.tasks.ingest.assembly import assemble
 from nightcast.tasks.ingest.files.formats import open_tables
 from nightcast.tasks.ingest.files.frames import from_frame
 from nightcast.tasks.ingest.files.paths import paths_of
+from nightcast.tasks.ingest.table import Table
 
-
-def _data(source: Source) -> str:
-    if source.data is None:
-        raise NightcastError("The settings name no data: set `data` to a file or a folder.")
-    return source.data
+DEFAULT_STEPS_AHEAD = 1000
 
 
 def read(source: Source, frame: Any = None) -> Reading:
     """Read a Polars, pandas or Arrow table, or else the source's own data."""
+    return assemble(_tables(source, frame), source, _steps_ahead(source))
+
+
+def _tables(source: Source, frame: Any) -> list[Table]:
     if frame is not None:
-        return assemble([from_frame(frame)], source)
+        return [from_frame(frame)]
+    if source.data is None:
+        raise NightcastError("The settings name no data: set `data` to a file or a folder.")
     if source.data in bundled.TABLES:
-        return assemble([bundled.TABLES[source.data](source)], source)
-    return assemble(open_tables(paths_of(_data(source)), source), source)
+        return [bundled.TABLES[source.data](source)]
+    return open_tables(paths_of(source.data), source)
+
+
+def _steps_ahead(source: Source) -> int:
+    """How far past the data's end to lay out holidays and joined covariates. Only a run's settings have a horizon."""
+    if isinstance(source, TrainingSettings):
+        return source.gap + source.horizon
+    return DEFAULT_STEPS_AHEAD

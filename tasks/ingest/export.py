@@ -7,6 +7,7 @@ import polars as pl
 
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import time_column
+from nightcast.tasks.ingest.arrays import steps_within
 
 ROWS_AT_ONCE = 2_000_000
 
@@ -17,7 +18,7 @@ def long_table(panel: Panel, covariates: bool = False) -> pl.DataFrame:
     for rows in np.array_split(np.arange(len(panel)), 1 + int(panel.lengths.sum()) // ROWS_AT_ONCE):
         lengths = panel.lengths[rows]
         series = rows.repeat(lengths)
-        steps = np.arange(len(series)) - (lengths.cumsum() - lengths).repeat(lengths)
+        steps = steps_within(lengths)
         cells = panel.offsets[series] + steps
         values = pl.Series("y", panel.values[cells], nan_to_null=True)
         part = pl.DataFrame([ids.gather(series), time_column(panel.grid, panel.starts[series] + steps), values])

@@ -1,5 +1,6 @@
-"""A table's rows as compact arrays: labels become codes, and what does not fit in memory waits on disk."""
+"""A table's rows as compact arrays. What does not fit in memory waits on disk."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple, Self
@@ -47,7 +48,7 @@ class Spool:
             self.held.append(rows)
             return
         self.file = self.file or tempfile.TemporaryFile()  # noqa: SIM115
-        self.spilled.append(self.file.seek(0, 2))
+        self.spilled.append(self.file.seek(0, os.SEEK_END))
         for array in rows:
             np.save(self.file, array)
 

@@ -1,5 +1,7 @@
 """Makes a Panel of gridded values and their covariates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -8,41 +10,60 @@ from nightcast.data_contracts.reading import FAULTS
 from nightcast.tasks.ingest.covariates.declared import Covariates
 from nightcast.tasks.ingest.covariates.public_holidays import HOLIDAY
 from nightcast.tasks.ingest.layouts.roles import Roles
+from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.layouts.series_names import joined_ids
+from nightcast.tasks.ingest.values.gridding import Fault, GriddedValues
 
 VARIABLE = "variable"
 
 
 def build_panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tuple[Panel, pl.DataFrame]:
-    """A series for each key and target, in the order of their ids."""
-    gridded, source, count = covariates.gridded, covariates.source, len(roles.target)
-    keys = np.flatnonzero(gridded.spans)
-    key, target = np.tile(keys, count), np.arange(count).repeat(len(keys))
-    variables = pl.Series(VARIABLE, roles.target).gather(target)
-    if count == 1 and roles.id:
-        ids = np.array(covariates.main.names, dtype=object)[key]
-    else:
-        parts = [*(column.gather(key) for column in covariates.main.keys), variables]
-        text = joined_ids(pl.DataFrame([part.alias(str(index)) for index, part in enumerate(parts)]))
-        order = text.arg_sort().to_numpy()
-        ids, key, target, variables = text.to_numpy()[order], key[order], target[order], variables[order]
+    """A series for each key and target, in the order of their ids, and the faults that were found in them."""
+    gridded, source, targets = covariates.gridded, covariates.source, len(roles.target)
+    ids, key, target = _series(covariates.scan, gridded, roles)
     static = {name: covariates.static[name][key] for name in source.static}
-    if count > 1 and (roles.id or source.target):
-        static.setdefault(VARIABLE, variables.to_numpy())
-    check_size(gridded.values.shape[1] * count * (1 + len(covariates.dynamic)))
-    past, future = (
-        {name: np.tile(column, count) if count > 1 else column for name, column in covariates.role(names).items()}
-        for names in (source.past, (*source.future, *[HOLIDAY] * bool(source.holidays)))
-    )
-    offsets = gridded.offsets[key] + target * gridded.values.shape[1]
-    values = gridded.values[:count].reshape(-1)
+    if targets > 1 and (roles.id or source.target):
+        static.setdefault(VARIABLE, np.array(roles.target, dtype=object)[target])
+    cells = gridded.values.shape[1]
+    check_size(cells * targets * (1 + len(covariates.dynamic)))
+    future = [*source.future, HOLIDAY] if source.holidays else source.future
     panel = Panel(
-        gridded.grid, ids, values, offsets, gridded.starts[key], lengths[key], gridded.spans[key], static, past, future
+        grid=gridded.grid,
+        ids=ids,
+        values=gridded.values[:targets].reshape(-1),
+        offsets=gridded.offsets[key] + target * cells,
+        starts=gridded.starts[key],
+        lengths=lengths[key],
+        spans=gridded.spans[key],
+        static=static,
+        past=_for_each_target(covariates.columns(source.past), targets),
+        future=_for_each_target(covariates.columns(future), targets),
     )
-    row = (
-        {pair: index for index, pair in enumerate(zip(key.tolist(), target.tolist(), strict=True))}
-        if gridded.faults
-        else {}
-    )
-    faults = [(ids[row.get((f.key, f.column or 0), 0)], f.kind, f.count, f.example) for f in gridded.faults]
-    return panel.trimmed(), pl.DataFrame(faults, FAULTS, orient="row")
+    return panel.trimmed(), _fault_table(gridded.faults, ids, key, target)
+
+
+def _series(scan: TableScan, gridded: GriddedValues, roles: Roles) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each series' id, its key and the number of its target."""
+    keys, targets = np.flatnonzero(gridded.spans), len(roles.target)
+    key, target = np.tile(keys, targets), np.arange(targets).repeat(len(keys))
+    if targets == 1 and roles.id:
+        return np.array(scan.names, dtype=object)[key], key, target
+    parts = [*(column.gather(key) for column in scan.keys), pl.Series(roles.target).gather(target)]
+    ids = joined_ids(pl.DataFrame([part.alias(str(index)) for index, part in enumerate(parts)]))
+    order = ids.arg_sort().to_numpy()
+    return ids.to_numpy()[order], key[order], target[order]
+
+
+def _for_each_target(columns: dict[str, np.ndarray], targets: int) -> dict[str, np.ndarray]:
+    if targets == 1:
+        return columns
+    return {name: np.tile(column, targets) for name, column in columns.items()}
+
+
+def _fault_table(faults: Sequence[Fault], ids: np.ndarray, key: np.ndarray, target: np.ndarray) -> pl.DataFrame:
+    """A fault in a key's rows goes to its first target, and one of a key that has no series to the first series."""
+    if not faults:
+        return pl.DataFrame(schema=FAULTS)
+    id_of = dict(zip(zip(key.tolist(), target.tolist(), strict=True), ids, strict=True))
+    rows = [(id_of.get((f.key, f.column or 0), ids[0]), f.kind, f.count, f.example) for f in faults]
+    return pl.DataFrame(rows, FAULTS, orient="row")

@@ -8,9 +8,12 @@ from typing import Any, Self
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.reading import Note
 
 BATCH_CELLS = 2_000_000
 HEAD_CELLS = 100_000
+MIN_BATCH_ROWS = 1000
+MIN_HEAD_ROWS = 20
 
 Batches = Callable[[Sequence[str], Sequence[str]], Iterator[pl.DataFrame]]
 
@@ -24,7 +27,7 @@ class Table:
     batches: Batches
     separator: str | None = None
     layout: str | None = None  # Set by formats that come as series_id, time and y.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @cached_property
     def columns(self) -> pl.Schema:
@@ -34,9 +37,9 @@ class Table:
     def of(cls, name: str, frame: pl.DataFrame, **more: Any) -> Self:
         def batches(columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
             wanted = [*columns, *numbers]
-            return frame[wanted].iter_slices(max(BATCH_CELLS // len(wanted), 1000))
+            return frame[wanted].iter_slices(max(BATCH_CELLS // len(wanted), MIN_BATCH_ROWS))
 
-        return cls(name, frame.head(max(HEAD_CELLS // max(frame.width, 1), 20)), batches, **more)
+        return cls(name, frame.head(max(HEAD_CELLS // max(frame.width, 1), MIN_HEAD_ROWS)), batches, **more)
 
 
 def as_text(column: pl.Series) -> pl.Series:

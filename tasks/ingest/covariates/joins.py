@@ -1,87 +1,103 @@
 """Covariates from further files, matched to the data by series and by time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, counted, listed, suggest
 from nightcast.data_contracts.grid import DAY
+from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Inferred, Join, Source
 from nightcast.tasks.ingest.arrays import each_cell
 from nightcast.tasks.ingest.column_names import match
-from nightcast.tasks.ingest.covariates.declared import Covariates, matching_columns, split_kinds
+from nightcast.tasks.ingest.covariates.declared import Covariates
 from nightcast.tasks.ingest.files.formats import open_tables
 from nightcast.tasks.ingest.files.paths import paths_of
+from nightcast.tasks.ingest.layouts.covariate_columns import matching_columns, split_kinds
 from nightcast.tasks.ingest.layouts.named_columns import columns_of, require_columns
 from nightcast.tasks.ingest.layouts.row_per_time import read_row_per_time
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.layouts.series_names import joined_ids, labels_of
 from nightcast.tasks.ingest.layouts.time_columns import time_columns
 from nightcast.tasks.ingest.table import Table
+from nightcast.tasks.ingest.time.frequency import CLEARLY_FINER
 from nightcast.tasks.ingest.values.gridding import GriddedValues
 
 
 def add_joined(ours: Covariates, joins: Sequence[Join], wanted: Sequence[str], columns: Sequence[str]) -> None:
-    """Take the covariates that the main table lacks from the joined files."""
-    seen, lacking = list(columns), dict.fromkeys(wanted)
-    for join in joins if wanted else ():
-        tables = open_tables(paths_of(join.data), join)
-        seen += columns_of(tables)
-        if not (found := matching_columns(tables, wanted)):
-            ours.main.notes.append(f"{tables[0].name} holds none of the declared covariates.")
-        if static := {name: column for name, column in found.items() if name in ours.source.static}:
-            _join_static(ours, tables, join, static)
-        if dynamic := {name: column for name, column in found.items() if name not in static}:
-            _join_dynamic(ours, tables, join, dynamic)
-        lacking = {name: None for name in lacking if name not in found}
-    for name in lacking:
-        raise NightcastError(f"The covariate {name!r} is in neither the data nor a `join` file. {suggest(name, seen)}")
-    for name in () if ours.source.inferred else set(wanted) - set(ours.source.static):
-        if all(np.isnan(values).all() for values in ours.role([name]).values()):
-            raise NightcastError(
-                f"No `join` file has a value of {name!r} at any of the data's times; check their dates."
-            )
-    if joins and not (ours.source.static or ours.source.past or ours.source.future):
+    """Take the covariates that the main table lacks from the joined files. `columns` are the main table's."""
+    source = ours.source
+    if joins and not (source.static or source.past or source.future):
         raise NightcastError(
             "`join` adds only declared covariates: name its columns under `static`, `past` or `future`."
         )
+    if not wanted:
+        return
+    seen, joined = list(columns), set()
+    for join in joins:
+        tables = open_tables(paths_of(join.data), join)
+        seen += columns_of(tables)
+        if not (found := matching_columns(tables, wanted)):
+            ours.scan.notes.append(Note(f"{tables[0].name} holds none of the declared covariates."))
+        if static := {name: column for name, column in found.items() if name in source.static}:
+            _join_static(ours, tables, join, static)
+        if dynamic := {name: column for name, column in found.items() if name not in static}:
+            _join_dynamic(ours, tables, join, dynamic)
+        joined |= set(found)
+    for name in wanted:
+        if name not in joined:
+            raise NightcastError(
+                f"The covariate {name!r} is in neither the data nor a `join` file. {suggest(name, seen)}"
+            )
+    if not source.inferred:
+        _refuse_empty(ours, [name for name in wanted if name not in source.static])
+
+
+def _refuse_empty(ours: Covariates, names: Sequence[str]) -> None:
+    for name in names:
+        if all(np.isnan(values).all() for values in ours.columns([name]).values()):
+            raise NightcastError(
+                f"No `join` file has a value of {name!r} at any of the data's times; check their dates."
+            )
 
 
 def _shared_ids(ours: Covariates, tables: Sequence[Table], join: Join) -> dict[str, str]:
     """The main table's id columns by which a file is joined, each with its name there."""
     if not join.id:
-        return matching_columns(tables, ours.main.ids)
+        return matching_columns(tables, ours.scan.ids)
     theirs = require_columns(join.id, columns_of(tables), "id", tables[0].name)
-    mine = [match(column, ours.main.ids) for column in theirs]
-    if None in mine and len(theirs) != len(ours.main.ids):
+    mine = [match(column, ours.scan.ids) for column in theirs]
+    if None not in mine:
+        return dict(zip(map(str, mine), theirs, strict=True))
+    if len(theirs) != len(ours.scan.ids):
         raise NightcastError(
-            f"The `id` of {tables[0].name} must match the data's, which is {listed(ours.main.ids) or 'none'}."
+            f"The `id` of {tables[0].name} must match the data's, which is {listed(ours.scan.ids) or 'none'}."
         )
-    return dict(zip(ours.main.ids if None in mine else map(str, mine), theirs, strict=True))
+    return dict(zip(ours.scan.ids, theirs, strict=True))  # Their names differ, so they pair up in order.
 
 
 def _their_keys(ours: Covariates, shared: dict[str, str], theirs: Sequence[str], where: str) -> np.ndarray:
     """For each of our keys, the index of its name among `theirs`, or -1."""
     if not shared:
-        return np.zeros(len(ours.main.names), dtype=int)
+        return np.zeros(len(ours.scan.names), dtype=int)
     index = {name: key for key, name in enumerate(theirs)}
-    keys = np.array([index.get(name, -1) for name in joined_ids(ours.main.keys[list(shared)])])
-    absent = [ours.main.names[key] for key in np.flatnonzero((keys < 0) & (ours.gridded.spans > 0))]
+    keys = np.array([index.get(name, -1) for name in joined_ids(ours.scan.keys[list(shared)])])
+    absent = [ours.scan.names[key] for key in np.flatnonzero((keys < 0) & (ours.gridded.spans > 0))]
     if (keys < 0).all() and not ours.source.inferred:
         raise NightcastError(
             f"{where} names none of the series: it has {listed(theirs, 3)}, and the data {listed(absent, 3)}. "
             "Set the join's `id`."
         )
-    ours.main.notes += [f"{where} has nothing for {counted(len(absent), 'series')}: {listed(absent, 3)}."] * bool(
-        absent
-    )
+    if absent:
+        ours.scan.notes.append(Note(f"{where} has nothing for {counted(len(absent), 'series')}: {listed(absent, 3)}."))
     return keys
 
 
 def _join_static(ours: Covariates, tables: Sequence[Table], join: Join, found: dict[str, str]) -> None:
-    if not (shared := _shared_ids(ours, tables, join)) and ours.main.ids:
-        raise NightcastError(f"{tables[0].name} has no column {listed(ours.main.ids)} to join on; set the join's `id`.")
+    if not (shared := _shared_ids(ours, tables, join)) and ours.scan.ids:
+        raise NightcastError(f"{tables[0].name} has no column {listed(ours.scan.ids)} to join on; set the join's `id`.")
     columns = list(dict.fromkeys([*shared.values(), *found.values()]))
     parts = [labels_of(b.unique(), table.separator is not None) for table in tables for b in table.batches(columns, ())]
     rows = pl.concat(parts).unique(maintain_order=True)
@@ -98,10 +114,9 @@ def _join_dynamic(ours: Covariates, tables: Sequence[Table], join: Join, found: 
     time = time_columns(tables, require_columns(join.time, columns_of(tables), "time", where))
     numbers, categories = split_kinds(tables, found, ours.source)
     settings = join.model_dump(exclude={"id", "time"}) | ours.source.model_dump(include={"missing", "sentinels"})
-    settings |= {"timezone": grid.timezone, "inferred": Inferred(grid=grid, day_first=ours.main.day_first)}
-    settings["duplicates"] = ours.source.duplicates and (
-        "mean" if ours.source.duplicates == "sum" else ours.source.duplicates
-    )
+    settings |= {"timezone": grid.timezone, "inferred": Inferred(grid=grid, day_first=ours.scan.day_first)}
+    # A covariate that each of several rows repeats is not their sum.
+    settings["duplicates"] = "mean" if ours.source.duplicates == "sum" else ours.source.duplicates
 
     def read(**more: str) -> tuple[TableScan, GriddedValues]:
         scan = TableScan(Source.model_validate(settings | more), [], list(shared.values()))
@@ -112,12 +127,14 @@ def _join_dynamic(ours: Covariates, tables: Sequence[Table], join: Join, found: 
         raise NightcastError(
             f"The times of {where} are {gridded.grid.name}, and the data's {grid.name}; check the join's `time`."
         )
-    if gridded.grid.seconds < 0.7 * grid.seconds:
+    if gridded.grid.seconds < CLEARLY_FINER * grid.seconds:
         other, gridded = read(frequency=grid.name, aggregate="mean")
-    for fault in gridded.faults[:1]:
+    if gridded.faults:
+        fault = gridded.faults[0]
         fix = "set the join's `id`, or `duplicates`" if fault.kind == "conflicts" else "correct that time"
         raise NightcastError(f"In {where}, {fault.example}; {fix}.")
-    ours.main.notes += [f"In {where}: {note[0].lower()}{note[1:]}" for note in other.notes]
+    for note in other.notes:
+        ours.scan.notes.append(replace(note, text=f"In {where}: {note.text[0].lower()}{note.text[1:]}"))
     keys, names = _their_keys(ours, shared, other.names, where), [*numbers, *categories]
     for name, column in found.items():
         values = _aligned(ours, gridded, names.index(column), keys, name in ours.source.future)
@@ -138,12 +155,12 @@ def _aligned(ours: Covariates, other: GriddedValues, column: int, keys: np.ndarr
         if grid.seconds > DAY:  # A date inside one of their steps may label the end of ours, as in "week to Saturday".
             days = times.astype("datetime64[D]")
             ends = np.where(theirs.times(lookup) < days, days + 1, ends)
-        lookup -= theirs.times(lookup + 1) > ends if theirs.name != grid.name or theirs.offset != grid.offset else 0
+        if theirs.name != grid.name or theirs.offset != grid.offset:
+            lookup = np.where(theirs.times(lookup + 1) > ends, lookup - 1, lookup)
     out = np.full(ours.gridded.values.shape[1], np.nan, dtype=np.float32)
     for key, step in each_cell(ours.gridded.spans):
         their_step = lookup[ours.gridded.starts[key] + step - positions[0]] - other.starts[keys[key]]
         inside = (keys[key] >= 0) & (their_step >= 0) & (their_step < other.spans[keys[key]])
-        out[(ours.gridded.offsets[key] + step)[inside]] = other.values[
-            column, (other.offsets[keys[key]] + their_step)[inside]
-        ]
+        our_cells, their_cells = ours.gridded.offsets[key] + step, other.offsets[keys[key]] + their_step
+        out[our_cells[inside]] = other.values[column, their_cells[inside]]
     return out

@@ -13,10 +13,8 @@ HOLIDAY = "holiday"
 
 
 def holiday_column(gridded: GriddedValues, place: str) -> np.ndarray:
-    first, last = (
-        int(gridded.starts[gridded.spans > 0].min()),
-        int((gridded.starts + gridded.spans).max()),
-    )
+    first = int(gridded.starts[gridded.spans > 0].min())
+    last = int((gridded.starts + gridded.spans).max())
     counts = holiday_counts(gridded.grid, np.arange(first, last + 1), place)
     out = np.zeros(gridded.values.shape[1], dtype=np.float32)
     for key, step in each_cell(gridded.spans):
@@ -30,7 +28,9 @@ def holiday_counts(grid: Grid, positions: np.ndarray, place: str) -> np.ndarray:
 
     if grid.unit == "integer":
         raise NightcastError("`holidays` needs dates, and the data's times are whole numbers.")
-    days = (replace(grid, day=1) if grid.unit == "month" else grid).local_times(positions).astype("datetime64[D]")
+    if grid.unit == "month":  # A month's holidays count from its first day, whichever day labels it.
+        grid = replace(grid, day=1)
+    days = grid.local_times(positions).astype("datetime64[D]")
     country, _, region = place.upper().partition("-")
     first, last = (day.astype("datetime64[Y]").astype(int) + 1970 for day in (days[0], days[-1]))
     try:

@@ -50,8 +50,9 @@ def tables_among(names: list[str]) -> list[str]:
 
 
 def _decompressed(name: str, raw: Callable[[], IO[bytes]]) -> File:
-    unpack = DECOMPRESSORS[PurePath(name).suffix.lower()] if unpacked(name) != PurePath(name) else None
-    return File(name, (lambda: unpack(raw())) if unpack else raw)
+    if (unpack := DECOMPRESSORS.get(PurePath(name).suffix.lower())) is None:
+        return File(name, raw)
+    return File(name, lambda: unpack(raw()))
 
 
 def _member(path: Path, name: str) -> IO[bytes]:

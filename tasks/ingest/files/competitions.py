@@ -9,27 +9,25 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import named_grid
 from nightcast.data_contracts.settings.reading import Columns
+from nightcast.tasks.ingest.arrays import steps_within
 from nightcast.tasks.ingest.table import Table
+from nightcast.tasks.ingest.time.parsed import SECOND
 from nightcast.tasks.ingest.values.numbers import NumberParser
 
 BATCH_CHARACTERS = 1 << 22
+_HEAD_ROWS = 1000
 
 
 def _table(name: str, layout: str, frames: Callable[[], Iterator[pl.DataFrame]]) -> Table:
     def batches(columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
         return (frame[[*columns, *numbers]] for frame in frames())
 
-    return Table(name, next(frames(), pl.DataFrame()).head(1000), batches, ",", layout)
-
-
-def _steps(lengths: np.ndarray) -> np.ndarray:
-    """0, 1, 2, ... within each series."""
-    return np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
+    return Table(name, next(frames(), pl.DataFrame()).head(_HEAD_ROWS), batches, ",", layout)
 
 
 def _numbered(ids: pl.Series, lengths: np.ndarray, values: np.ndarray) -> pl.DataFrame:
     return pl.DataFrame(
-        {"series_id": ids.gather(np.arange(len(ids)).repeat(lengths)), "time": _steps(lengths) + 1, "y": values}
+        {"series_id": ids.gather(np.arange(len(ids)).repeat(lengths)), "time": steps_within(lengths) + 1, "y": values}
     )
 
 
@@ -81,7 +79,7 @@ def _tsf_rows(name: str, records: list[list[str]], attributes: dict[str, str], f
     cells = pl.Series([record[-1] for record in records]).str.split(",")
     lengths = cells.list.len().to_numpy().astype(np.int64)
     start = next((attribute for attribute, kind in attributes.items() if kind == "date"), None)
-    rows, steps = np.arange(len(records)).repeat(lengths), _steps(lengths)
+    rows, steps = np.arange(len(records)).repeat(lengths), steps_within(lengths)
     time = pl.Series(steps + 1)
     if start and frequency:
         grid = named_grid(frequency)
@@ -89,7 +87,7 @@ def _tsf_rows(name: str, records: list[list[str]], attributes: dict[str, str], f
         if grid.unit == "month":
             time = starts.dt.offset_by(pl.Series(steps * grid.step).cast(pl.String) + "mo")
         else:
-            time = starts + pl.Series(steps * round(grid.seconds) * 1_000_000).cast(pl.Duration("us"))
+            time = starts + pl.Series(steps * round(grid.seconds) * SECOND).cast(pl.Duration("us"))
     others = labels.drop(start or [])
     ids = others.to_series().gather(rows)
     return others[rows].with_columns(series_id=ids, time=time, y=cells.explode())

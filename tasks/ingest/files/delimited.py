@@ -2,22 +2,28 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import IO, Any, AnyStr
 
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest.files.archives import File
-from nightcast.tasks.ingest.files.encoding import ENCODINGS, MAX_LINE, UTF8, encoding_of, open_text
-from nightcast.tasks.ingest.files.headers import find_header
+from nightcast.tasks.ingest.files.encoding import UTF8, encoding_of, open_text
+from nightcast.tasks.ingest.files.headers import HEAD_ROWS, Header, find_header
 from nightcast.tasks.ingest.table import Table
 
-BLOCK = 1 << 24
-HEAD = 1 << 19
-HEAD_ROWS = 400
+BLOCK = 1 << 24  # The characters parsed at once.
+HEAD = 1 << 19  # The characters from which the separator and the columns' kinds are judged.
+MAX_LINE = 1 << 25
+MIN_HEAD_LINES = 12  # However long they are.
+MAX_LINES_IN_CELL = 100
+SNIFFED_CHARACTERS = 2000  # Of each line.
 _SPARE = "\0spare"  # A column past the last, which only a line with too many cells fills.
 
 
@@ -34,7 +40,7 @@ def _utf8(text: str | bytes) -> bytes:
 def _block(stream: IO[Any], size: int, name: str, separator: str) -> bytes:
     """About `size` characters, up to the end of a line that is not inside quotes."""
     block = _utf8(stream.read(size) + _line(stream, name))
-    for _ in range(100):
+    for _ in range(MAX_LINES_IN_CELL):
         quote = block.rfind(b'"')
         opens = quote >= 0 and block[max(quote - 1, 0) : quote] in (b"", b"\n", separator.encode())
         if not (opens and block.count(b'"') % 2 and (line := _line(stream, name))):
@@ -48,68 +54,114 @@ def _separator(lines: Sequence[str]) -> str:
 
     def agreement(mark: str) -> float:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=mark) if any(map(str.strip, row[:-1])))
-        return max(widths.values(), default=0) + widths.total() * (1 if mark == "," else 1.2)
+        weight = 1 if mark == "," else 1.2
+        return max(widths.values(), default=0) + weight * widths.total()
 
     return max(",\t;|", key=agreement)
+
+
+def _first_lines(stream: IO[str], name: str) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    while len(lines) < HEAD_ROWS and (size < HEAD or len(lines) < MIN_HEAD_LINES) and (line := _line(stream, name)):
+        lines.append(line)
+        size += len(line)
+    return lines
+
+
+def _header_of(lines: Sequence[str], separator: str, name: str) -> tuple[Header, int]:
+    """The header, and the number of lines above the data. A row that holds a line break takes several."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, lines_above = [], [0]
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        lines_above.append(reader.line_num)
+    if not any(map(any, rows)):
+        raise NightcastError(f"{name} is empty.")
+    header = find_header(rows)
+    return header, lines_above[header.body]
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The lines of a file below its header."""
+
+    name: str
+    open: Callable[[], IO[Any]]  # Gives text, or bytes of UTF-8.
+    lines_above: int
+    separator: str
+    columns: list[str]
+    has_decimal_point: bool  # If so, Polars can parse the numbers as it reads them, which is much faster.
+
+    def batches(
+        self, columns: Sequence[str], numbers: Sequence[str], size: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        wanted, typed = [*columns, *numbers], self.has_decimal_point
+        with self.open() as stream:
+            list(islice(stream, self.lines_above))
+            while block := _block(stream, size or BLOCK, self.name, self.separator):
+                if typed:
+                    try:
+                        frame = self._parse(block, columns, numbers)
+                    except pl.exceptions.ComputeError:  # Some number is not written plainly.
+                        typed = False
+                if not typed:
+                    frame = self._parse_as_text(block, wanted)
+                self._refuse_extra_cells(frame)
+                yield frame[wanted] if typed else _without_headers(frame[wanted])
+
+    def _parse(self, block: bytes, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
+        names, wanted = [*self.columns, _SPARE], {*columns, *numbers, _SPARE}
+        full_line = (self.separator * len(self.columns) + "\n").encode()  # Polars counts the first line's cells.
+        return pl.read_csv(
+            full_line + block,
+            has_header=False,
+            separator=self.separator,
+            schema=dict.fromkeys(names, pl.String) | dict.fromkeys(numbers, pl.Float32),
+            columns=[index for index, name in enumerate(names) if name in wanted],
+            truncate_ragged_lines=True,
+        ).slice(1)
+
+    def _parse_as_text(self, block: bytes, columns: Sequence[str]) -> pl.DataFrame:
+        try:
+            return self._parse(block, columns, ())
+        except pl.exceptions.ComputeError:
+            block.decode()  # Polars has no type of error for bytes that are not UTF-8, and this raises Python's.
+            raise
+
+    def _refuse_extra_cells(self, frame: pl.DataFrame) -> None:
+        if (extra := frame[_SPARE].str.strip_chars().str.len_bytes() > 0).any():
+            raise NightcastError(
+                f"A line of {self.name} has more cells than its {len(self.columns):,} columns: "
+                f"{frame.filter(extra).row(0)[:6]}. Put quotes around cells that hold {self.separator!r}."
+            )
+
+
+def _without_headers(frame: pl.DataFrame) -> pl.DataFrame:
+    """Files that were joined end to end repeat their header. Its first three names show it."""
+    repeats_name = [pl.nth(index).eq_missing(name) for index, name in enumerate(frame.columns[:3])]
+    return frame.filter(~pl.all_horizontal(repeats_name)) if repeats_name else frame
 
 
 def delimited_table(file: File, options: Columns) -> Table:
     encoding = encoding_of(file, options.encoding)
     with open_text(file, encoding) as stream:
-        lines: list[str] = []
-        size = 0
-        while len(lines) < HEAD_ROWS and (size < HEAD or len(lines) < 12) and (line := _line(stream, file.name)):
-            lines.append(line)
-            size += len(line)
-        returns = stream.newlines not in (None, "\n", "\r\n", ("\n", "\r\n"))
-    separator = options.separator or _separator([line[:2000] for line in lines])
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = [], [0]
-    for row in reader:
-        rows.append([cell.strip() for cell in row])
-        ends.append(reader.line_num)
-    if not any(map(any, rows)):
-        raise NightcastError(f"{file.name} is empty.")
-    header = find_header(rows)
-    names = [*header.names, _SPARE]
-    places = {name: index for index, name in enumerate(names)}
-    marks = (separator * len(header.names) + "\n").encode()
-
-    def parse(block: bytes, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
-        schema = dict.fromkeys(names, pl.String) | dict.fromkeys(numbers, pl.Float32)
-        wanted = sorted({places[name] for name in (*columns, *numbers, _SPARE)})
-        return pl.read_csv(
-            marks + block,
-            has_header=False,
-            separator=separator,
-            schema=schema,
-            columns=wanted,
-            truncate_ragged_lines=True,
-        ).slice(1)
-
-    def batches(columns: Sequence[str], numbers: Sequence[str], size: int = BLOCK) -> Iterator[pl.DataFrame]:
-        typed = options.decimal != "," and (separator == "," or options.decimal == ".")
-        as_stored = encoding == UTF8 and header.body and not returns  # Polars reads those bytes as they are.
-        with file.open() if as_stored else open_text(file, encoding) as stream:
-            list(islice(stream, ends[header.body]))
-            while block := _block(stream, size, file.name, separator):
-                try:
-                    frame = parse(block, columns, numbers) if typed else parse(block, [*columns, *numbers], ())
-                except pl.exceptions.ComputeError:  # Some number is not written plainly.
-                    frame, typed = parse(block, [*columns, *numbers], ()), False
-                if (extra := frame[_SPARE].str.strip_chars().str.len_bytes() > 0).any():
-                    raise NightcastError(
-                        f"A line of {file.name} has more cells than its {len(header.names):,} columns: "
-                        f"{frame.filter(extra).row(0)[:6]}. Put quotes around cells that hold {separator!r}."
-                    )
-                if not typed and (wanted := [*columns, *numbers][:3]):  # Files joined end to end repeat their header.
-                    frame = frame.filter(
-                        ~pl.all_horizontal(pl.nth(frame.get_column_index(n)).eq_missing(n) for n in wanted)
-                    )
-                yield frame[[*columns, *numbers]]
-
-    head = next(batches(header.names, (), max(HEAD, size)), pl.DataFrame(schema=dict.fromkeys(header.names, pl.String)))
-    notes = (f"Decoded as {encoding}; `encoding` names another.",) * (
-        encoding in ENCODINGS[2:] and not options.encoding
+        lines = _first_lines(stream, file.name)
+        has_bare_returns = stream.newlines not in (None, "\n", "\r\n", ("\n", "\r\n"))
+    separator = options.separator or _separator([line[:SNIFFED_CHARACTERS] for line in lines])
+    header, lines_above = _header_of(lines, separator, file.name)
+    suits_polars = encoding == UTF8 and lines_above > 0 and not has_bare_returns  # It needs no decoding then.
+    body = _Body(
+        name=file.name,
+        open=file.open if suits_polars else partial(open_text, file, encoding),
+        lines_above=lines_above,
+        separator=separator,
+        columns=header.names,
+        has_decimal_point=options.decimal == "." or (options.decimal is None and separator == ","),
     )
-    return Table(file.name, head, batches, separator, notes=header.notes + notes)
+    no_rows = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
+    head = next(body.batches(header.names, (), max(HEAD, sum(map(len, lines)))), no_rows)
+    notes = header.notes
+    if not options.encoding and not encoding.startswith("utf"):
+        notes += (Note(f"Decoded as {encoding}; `encoding` names another."),)
+    return Table(file.name, head, body.batches, separator, notes=notes)

@@ -23,7 +23,24 @@ from nightcast.tasks.ingest.files.json_records import json_table
 from nightcast.tasks.ingest.files.parquet import arrow_table, parquet_table
 from nightcast.tasks.ingest.table import Table
 
-_DAMAGE = (OSError, EOFError, ValueError, RecursionError, RuntimeError, csv.Error, zlib.error, lzma.LZMAError)
+MAX_REASON = 200  # Characters of a library's own message.
+# What the parsers and decompressors raise for a file that is cut short, or is not what its name says.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    csv.Error,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+)
+
+
+def _unreadable(name: str, error: Exception, fix: str) -> NightcastError:
+    reason = str(error).partition("\n")[0][:MAX_REASON]
+    return NightcastError(f"Cannot read {name}: {reason}. {fix}.")
 
 
 @contextmanager
@@ -32,15 +49,10 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except NightcastError:
         raise
-    except (*_DAMAGE, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        reason = str(error).partition("\n")[0][:200]
-        undecodable = isinstance(error, UnicodeError) or "utf-8" in reason.lower()
-        fix = (
-            "Set `encoding`, as in --encoding cp1252"
-            if undecodable
-            else "Check that it is whole, and named for its format"
-        )
-        raise NightcastError(f"Cannot read {name}: {reason}. {fix}.") from None
+    except UnicodeError as error:
+        raise _unreadable(name, error, "Set `encoding`, as in --encoding cp1252") from None
+    except _DAMAGE as error:
+        raise _unreadable(name, error, "Check that it is whole, and named for its format") from None
 
 
 def _guarded(table: Table) -> Table:

@@ -11,13 +11,15 @@ from nightcast.tasks.ingest.table import Table
 
 def from_frame(frame: Any) -> Table:
     """A Polars, pandas or Arrow table. A pandas index counts as columns, unless it only numbers the rows."""
+    if isinstance(frame, pl.DataFrame):
+        return Table.of("the table", frame)
     try:
         if hasattr(frame, "reset_index"):
             frame = _from_pandas(frame)
         elif isinstance(frame, pl.LazyFrame):
             frame = frame.collect()
         elif isinstance(frame, dict) or hasattr(frame, "__arrow_c_stream__"):
-            frame = frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
+            frame = pl.DataFrame(frame)
         else:
             raise TypeError(f"it is of type {type(frame).__name__}")
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
@@ -28,7 +30,8 @@ def from_frame(frame: Any) -> Table:
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
-    frame = frame.to_frame("y" if frame.name is None else frame.name) if frame.ndim == 1 else frame
+    if frame.ndim == 1:
+        frame = frame.to_frame("y" if frame.name is None else frame.name)
     index = frame.index
     if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
         frame = frame.reset_index(drop=True)

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nightcast.data_contracts.errors import counted
+from nightcast.data_contracts.reading import Note
 from nightcast.tasks.ingest.time.date_text import LOOKS_LIKE_DATE
 from nightcast.tasks.ingest.values.numbers import NO_VALUE
 
 UNNAMED = "column_"
+HEAD_ROWS = 400  # The rows among which a header is looked for.
 _COLUMNS_SEEN = 80
+_TIMES_FILL = 0.8  # Years in a row outrank a row of names that has under this share of their cells.
 _NUMBER = re.compile(r"[-+−('$€£¥₩₹\s]*[\d.,][\d.,'’\s]*(e[-+]?\d+)?[-%)$€\s]*|[-+]?inf(inity)?", re.IGNORECASE)
 _DATE = re.compile(LOOKS_LIKE_DATE)
 _UNIT = re.compile(r"[(\[].*[)\]]|(?i:units?|[ymd]{2,4}[-/. ].*)")
@@ -21,7 +24,7 @@ _UNIT = re.compile(r"[(\[].*[)\]]|(?i:units?|[ymd]{2,4}[-/. ].*)")
 class Header:
     names: list[str]
     body: int  # The index of the first row of data.
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def _kind(cell: str) -> str:
@@ -63,37 +66,46 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     width = Counter(len(rows[index]) for index in sample).most_common(1)[0][0] if sample else 0
     usual = _usual_kinds([kinds[index] for index in sample], width)
     first = next((index for index in valued if _is_record(kinds[index], usual)), len(rows))
-
-    def names_columns(index: int) -> bool:
-        row, pairs = rows[index], zip(kinds[index], usual, strict=False)
-        fits = width < 2 * len(row) < 4 * width and (_filled(row) > 1 or not row[0])
-        return fits and any(kind in ("text", "date") and wanted not in (kind, "") for kind, wanted in pairs)
-
-    def has_values(index: int) -> bool:
-        return ("number", "number") in zip(kinds[index], usual, strict=False)
-
-    last = next((index for index in reversed(range(first)) if names_columns(index)), None)
-    if last is not None and has_values(last):  # It may be a record with a mistyped cell, which must not pass unseen.
-        start = next((index for index in reversed(range(last)) if not has_values(index)), None)
-        if start is not None and names_columns(start) and _filled(rows[start]) >= _filled(rows[last]):
-            last = start
-    if "date" not in usual:
+    last = _last_row_of_names(rows[:first], kinds, usual, width)
+    if "date" not in usual:  # No column holds the times, so the header may.
         wide = [index for index in valued if index <= first and len(rows[index]) >= width - 1]
         dated = [index for index in wide if kinds[index].count("date") >= max(2, len(usual) / 2)]
-        counting = [
-            i for i in wide if _counts_time(rows[i]) and (last is None or 0.8 * _filled(rows[i]) > _filled(rows[last]))
-        ]
+        counting = [index for index in wide if _counts_time(rows[index])]
+        if last is not None:
+            counting = [index for index in counting if _TIMES_FILL * _filled(rows[index]) > _filled(rows[last])]
         last = next(iter(dated + counting), last)
     if last is None:
         if first < len(rows):
-            return Header(_unique([""] * width), first, ("There is no header, so the columns are numbered.",))
+            return Header(_unique([""] * width), first, (Note("There is no header, so the columns are numbered."),))
         last = next((index for index, row in enumerate(rows) if _filled(row) > 1), 0)
     top = last
     while top and _filled(rows[top - 1]) > 1 and _is_subheader(rows[top], rows[top - 1], usual):
         top -= 1
     names = _names(rows[top : last + 1], usual, max(width, len(rows[top])))
-    skipped = sum(any(row) for row in rows[:top])
-    return Header(names, last + 1, (f"Skipped {counted(skipped, 'line')} above the header.",) * bool(skipped))
+    if skipped := sum(any(row) for row in rows[:top]):
+        return Header(names, last + 1, (Note(f"Skipped {counted(skipped, 'line')} above the header."),))
+    return Header(names, last + 1, ())
+
+
+def _last_row_of_names(
+    rows: Sequence[Sequence[str]], kinds: Sequence[Sequence[str]], usual: Sequence[str], width: int
+) -> int | None:
+    """Of the rows above the first record, the last that has words or dates where the records have something else."""
+
+    def names_columns(index: int) -> bool:
+        row, pairs = rows[index], zip(kinds[index], usual, strict=False)
+        fits = width / 2 < len(row) < 2 * width and (_filled(row) > 1 or not row[0])
+        return fits and any(kind in ("text", "date") and wanted not in (kind, "") for kind, wanted in pairs)
+
+    def has_values(index: int) -> bool:
+        return ("number", "number") in zip(kinds[index], usual, strict=False)
+
+    last = next((index for index in reversed(range(len(rows))) if names_columns(index)), None)
+    if last is not None and has_values(last):  # It may be a record with a mistyped cell, which must not pass unseen.
+        start = next((index for index in reversed(range(last)) if not has_values(index)), None)
+        if start is not None and names_columns(start) and _filled(rows[start]) >= _filled(rows[last]):
+            return start
+    return last
 
 
 def _is_subheader(row: Sequence[str], above: Sequence[str], usual: Sequence[str]) -> bool:
@@ -113,8 +125,10 @@ def _names(rows: Sequence[Sequence[str]], usual: Sequence[str], width: int) -> l
     if len(rows) > 1:
         for start, stop in pairwise([*(index for index, name in enumerate(top) if name), width]):
             group = [index for index in range(start, stop) if bottom[index]]
-            numbers = [index for index in group if usual[index : index + 1] == ["number"]]
-            for index in group if len(group) > 1 else ():
+            if len(group) < 2:
+                continue
+            numbers = [index for index in group if index < len(usual) and usual[index] == "number"]
+            for index in group:
                 names[index] = top[start] if numbers == [index] else f"{top[start]} {bottom[index]}"
     return _unique(names)
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest.files.archives import File, read_whole
-from nightcast.tasks.ingest.table import BATCH_CELLS, HEAD_CELLS, Table
+from nightcast.tasks.ingest.table import BATCH_CELLS, HEAD_CELLS, MIN_HEAD_ROWS, Table
 
 
 def parquet_table(file: File, options: Columns) -> Table:
@@ -18,7 +18,7 @@ def parquet_table(file: File, options: Columns) -> Table:
         with file.open() as stream:
             parquet = pq.ParquetFile(stream, pre_buffer=False)
             wanted = parquet.schema_arrow.names if columns is None else [*columns, *numbers]
-            for batch in parquet.iter_batches(max(cells // len(wanted), 20), columns=wanted):
+            for batch in parquet.iter_batches(max(cells // len(wanted), MIN_HEAD_ROWS), columns=wanted):
                 yield pl.DataFrame(batch)[wanted]
 
     return Table(file.name, next(batches(None, (), HEAD_CELLS), pl.DataFrame()), batches)

@@ -13,14 +13,19 @@ MAX_FILES = 100_000
 # In order of preference, where one table comes in several formats.
 
 
+def _tables_under(folder: Path) -> list[Path]:
+    """The tables in a folder and below it. Nightcast's own results are not data."""
+    runs = {saved.parent.parent for saved in folder.glob("*/**/model/forecaster.json")}
+    results = recorded_files(folder, deep=True)
+    found = (p for p in folder.rglob("*") if p.is_file() and runs.isdisjoint(p.parents) and p not in results)
+    return [folder / name for name in tables_among([str(p.relative_to(folder)) for p in found])]
+
+
 def paths_of(data: str) -> list[Path]:
     """The files of a path, a folder, a pattern such as air_*.csv, or a named data set."""
     path = downloads.locate(data.removeprefix(DATASET)) if data.startswith(DATASET) else Path(data).expanduser()
     if path.is_dir():
-        runs = {saved.parent.parent for saved in path.glob("*/**/model/forecaster.json")}  # Results are not data.
-        results = recorded_files(path, deep=True)
-        found = (p for p in path.rglob("*") if p.is_file() and runs.isdisjoint(p.parents) and p not in results)
-        paths = [path / name for name in tables_among([str(p.relative_to(path)) for p in found])]
+        paths = _tables_under(path)
     elif path.exists():
         paths = [path]
     else:

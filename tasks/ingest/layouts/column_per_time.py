@@ -1,6 +1,7 @@
 """Tables with a column per time. Their values are used where they lie, unless rows or times need settling."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,75 +12,104 @@ from nightcast.tasks.ingest.files.headers import repeated_name
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.observations import Observations
 from nightcast.tasks.ingest.table import BATCH_CELLS, Table
+from nightcast.tasks.ingest.time.parsed import ParsedTimes
+from nightcast.tasks.ingest.time.timeline import Timeline
 from nightcast.tasks.ingest.values.gridding import GriddedValues
+
+
+class _Block(NamedTuple):
+    """A batch of rows, whose values lie row after row in a buffer that all blocks share."""
+
+    series: np.ndarray  # A label code for each row.
+    time: np.ndarray  # A time code for each column.
+    offset: int
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        return values[self.offset :][: len(self.series) * len(self.time)].reshape(len(self.series), -1)
 
 
 def read_column_per_time(scan: TableScan, tables: Sequence[Table], headers: Sequence[list[str]]) -> GriddedValues:
     """`headers` are the time columns, for each table."""
-    cells = pl.Series("time", list(dict.fromkeys(name for names in headers for name in names)))
-    text = pl.Series([repeated_name(name).strip() for name in cells]).str.replace(r"^[dFt]_?(\d+)$", "$1")
-    years = text.str.contains(r"^(1[6-9]|2[0-2])\d\d$").all()
-    parsed = scan.parse_times(text.alias("year" if years else "time").to_frame(), tables[0])
-    if not parsed.known.all():
-        raise NightcastError(
-            f"The header {cells.filter(~parsed.known)[0]!r} of {tables[0].name} is not a time. "
-            "Correct it, or set `time_format`."
-        )
-    code = {name: index for index, name in enumerate(cells)}
-    blocks, buffer = [], bytearray()  # A bytearray grows in place, so the values are never held twice.
-    for table, names in zip(tables, headers, strict=True):
-        if len(np.unique(parsed.wall)) == len(cells):
-            names = sorted(names, key=lambda name: parsed.wall[code[name]])
-        style, time = scan.numbers(table), np.array([code[name] for name in names])
-        for batch in scan.batches(table, scan.labelled, names):
-            series = scan.labels.append(batch[scan.labelled]) if scan.labelled else scan.encode(batch)
-            blocks.append((series, time, len(buffer) // 4))
-            buffer += np.ascontiguousarray(style.matrix(batch[names]).T).data
-            check_size(len(buffer) // 4)
+    where, names = tables[0].name, list(dict.fromkeys(name for header in headers for name in header))
+    parsed = _header_times(scan, names, tables[0])
+    blocks, values = _read_blocks(scan, tables, headers, names, parsed)
     if not blocks:
-        raise NightcastError(f"{tables[0].name} has no rows of data.")
-    values, (key, nameless) = np.frombuffer(buffer, dtype=np.float32), scan.name_keys(tables)
-    if not scan.ids and sum(len(series) for series, _, _ in blocks) > 1:
-        raise NightcastError(f"No column of {tables[0].name} names its rows; add one, or name it with `id`.")
-    for series, time, offset in blocks:
-        if (
-            nameless.any()
-            and not np.isnan(
-                values[offset:][: len(series) * len(time)].reshape(len(series), -1)[nameless[series]]
-            ).all()
-        ):
-            raise NightcastError(
-                f"A row of {tables[0].name} has values but no {listed(scan.ids)}; fill it in, or delete the row."
-            )
+        raise NightcastError(f"{where} has no rows of data.")
+    key, nameless = scan.name_keys(tables)
+    series = np.concatenate([block.series for block in blocks])
+    if not scan.ids and len(series) > 1:
+        raise NightcastError(f"No column of {where} names its rows; add one, or name it with `id`.")
+    if nameless.any() and not all(np.isnan(block.matrix(values)[nameless[block.series]]).all() for block in blocks):
+        raise NightcastError(f"A row of {where} has values but no {listed(scan.ids)}; fill it in, or delete the row.")
 
     def observations() -> Iterator[Observations]:
-        for series, time, offset in blocks:
-            matrix = values[offset:][: len(series) * len(time)].reshape(len(series), -1)
-            for part in np.array_split(np.flatnonzero(~nameless[series]), 1 + matrix.size // BATCH_CELLS):
-                yield Observations(
-                    key[series[part]].repeat(len(time)), np.tile(time, len(part)), matrix[part].reshape(1, -1)
-                )
+        for block in blocks:
+            matrix, named = block.matrix(values), np.flatnonzero(~nameless[block.series])
+            for rows in np.array_split(named, 1 + matrix.size // BATCH_CELLS):
+                keys = key[block.series[rows]].repeat(len(block.time))
+                yield Observations(keys, np.tile(block.time, len(rows)), matrix[rows].reshape(1, -1))
 
-    located, recoded, timeline = scan.timeline(parsed, observations)
-    time, series = blocks[0][1], np.concatenate([series for series, _, _ in blocks])
+    localized, recoded, timeline = scan.timeline(parsed, observations)
+    named_keys = len(scan.names) - 1 if nameless.any() else len(scan.names)
+    one_row_each = named_keys == np.count_nonzero(~nameless[series])
+    same_times = recoded is observations and not scan.source.aggregate
+    if one_row_each and same_times and _follow_the_grid(blocks, timeline):
+        return _in_place(scan, values, key[series], nameless[series], blocks[0].time, timeline)
+    return scan.put_on_grid(localized, recoded, timeline, ["the value"], targets=1, ahead=np.zeros(1, dtype=bool))
+
+
+def _header_times(scan: TableScan, names: list[str], table: Table) -> ParsedTimes:
+    text = pl.Series([repeated_name(name).strip() for name in names])
+    text = text.str.replace(r"^[dFt]_?(\d+)$", "$1")  # Steps such as d_1.
+    are_years = text.str.contains(r"^(1[6-9]|2[0-2])\d\d$").all()
+    parsed = scan.parse_times(text.alias("year" if are_years else "time").to_frame(), table)
+    if not parsed.known.all():
+        wrong = names[int(parsed.known.argmin())]
+        raise NightcastError(f"The header {wrong!r} of {table.name} is not a time. Correct it, or set `time_format`.")
+    return parsed
+
+
+def _read_blocks(
+    scan: TableScan, tables: Sequence[Table], headers: Sequence[list[str]], names: list[str], parsed: ParsedTimes
+) -> tuple[list[_Block], np.ndarray]:
+    """The blocks, and their buffer. A header's time code is its place in `names`."""
+    code = {name: index for index, name in enumerate(names)}
+    blocks, cells = [], 0
+    buffer = bytearray()  # It grows in place, so the values are never held twice.
+    for table, header in zip(tables, headers, strict=True):
+        if len(np.unique(parsed.wall)) == len(names):
+            header = sorted(header, key=lambda name: parsed.wall[code[name]])
+        parser, time = scan.numbers(table), np.array([code[name] for name in header])
+        for batch in scan.batches(table, scan.labelled, header):
+            series = scan.labels.append(batch[scan.labelled]) if scan.labelled else scan.encode(batch)
+            blocks.append(_Block(series, time, cells))
+            buffer += np.ascontiguousarray(parser.matrix(batch[header]).T).data
+            cells += len(series) * len(time)
+            check_size(cells)
+    return blocks, np.frombuffer(buffer, dtype=np.float32)
+
+
+def _follow_the_grid(blocks: Sequence[_Block], timeline: Timeline) -> bool:
+    """Whether all blocks have the same columns, of which the wanted ones are neighbours here and on the grid."""
+    time = blocks[0].time
+    if timeline.off_grid.any() or not all(np.array_equal(time, block.time) for block in blocks):
+        return False
     wanted = np.flatnonzero(timeline.wanted[time])
-    in_place = (
-        recoded is observations
-        and all(np.array_equal(time, other) for _, other, _ in blocks)
-        and len(scan.names) - nameless.any() == np.count_nonzero(~nameless[series])
-        and not (scan.source.aggregate or timeline.off_grid.any())
-        and (np.diff(wanted) == 1).all()
-        and (np.diff(timeline.position[time[wanted]]) == 1).all()
-    )
-    if not in_place:
-        return scan.put_on_grid(located, recoded, timeline, ["the value"], 1, np.zeros(1, dtype=bool))
-    matrix = values.reshape(len(series), -1)
+    return bool((np.diff(wanted) == 1).all() and (np.diff(timeline.position[time[wanted]]) == 1).all())
+
+
+def _in_place(
+    scan: TableScan, values: np.ndarray, key: np.ndarray, nameless: np.ndarray, time: np.ndarray, timeline: Timeline
+) -> GriddedValues:
+    """Use the buffer as it is. `key` and `nameless` have an entry for each of its rows."""
+    wanted = np.flatnonzero(timeline.wanted[time])
+    matrix = values.reshape(len(key), -1)
     matrix[:, : wanted[0]] = matrix[:, wanted[-1] + 1 :] = np.nan
-    starts = np.arange(len(series)) * len(time)
-    scan.sentinels.clear(values[None], starts)
+    row_offsets = np.arange(len(key)) * len(time)
+    scan.sentinels.clear(values[None], row_offsets)
     scan.notes += scan.sentinels.notes()
     offsets, spans = np.zeros((2, len(scan.names)), dtype=np.int64)
-    offsets[key[series]], spans[key[series]] = starts + wanted[0], len(wanted) * ~nameless[series]
-    return GriddedValues(
-        timeline.grid, values[None], offsets, np.full(len(spans), timeline.position[time[wanted[0]]]), spans
-    )
+    offsets[key] = row_offsets + wanted[0]
+    spans[key] = np.where(nameless, 0, len(wanted))
+    starts = np.full(len(spans), timeline.position[time[wanted[0]]])
+    return GriddedValues(timeline.grid, values[None], offsets, starts, spans)

@@ -12,11 +12,21 @@ from nightcast.tasks.ingest.table import Table, as_text
 from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns
 
 SAMPLE_ROWS = 2_000_000
-NAMES_A_SERIES = re.compile(
+SAMPLE_FILES = 50
+SAMPLE_BATCHES = 2  # Of each file.
+MIN_ROWS_PER_ID = 1.5  # A column whose cells repeat less than this names rows, not series.
+MIN_ROWS_PER_LONE_ID = 4  # The same, where no two series share a time.
+NEARLY_ALL = 0.9
+_FILE = "\0"  # The sample's column of file names, which no real column can clash with.
+_NAMES_A_SERIES = re.compile(
     r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc)"
     r"([ .](id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
 )
 _COUNTS_ROWS = re.compile(r"no\.?|#|index|row|unnamed: \d+|column 1|index level 0|")
+
+
+def names_a_series(name: str) -> bool:
+    return bool(_NAMES_A_SERIES.search(plain(name)))
 
 
 def is_row_counter(column: pl.Series) -> bool:
@@ -28,34 +38,35 @@ def is_row_counter(column: pl.Series) -> bool:
 
 def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str]) -> list[str]:
     """The fewest of the candidates that tell apart rows of one time, or else one that names a lone series."""
-    named = [name for name in candidates if NAMES_A_SERIES.search(plain(name))]
+    named = [name for name in candidates if names_a_series(name)]
     if not candidates and len(tables) == 1:
         return []
     parts = [
-        batch.with_columns(pl.lit(table.name).alias("\0")).select(pl.all().hash())
-        for table in tables[:50]
-        for batch in islice(table.batches([*time, *candidates], ()), 2)
+        batch.with_columns(pl.lit(table.name).alias(_FILE)).select(pl.all().hash())
+        for table in tables[:SAMPLE_FILES]
+        for batch in islice(table.batches([*time, *candidates], ()), SAMPLE_BATCHES)
     ]
     sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
-    levels = {name: sample[name].n_unique() for name in (*candidates, "\0")}
-    ids = [name for name, count in levels.items() if 1 < count <= sample.height / 1.5]
-    for name in sorted(ids, key=lambda name: (name != "\0", name in named, -levels[name], -ids.index(name))):
+    levels = {name: sample[name].n_unique() for name in (*candidates, _FILE)}
+    ids = [name for name, count in levels.items() if 1 < count <= sample.height / MIN_ROWS_PER_ID]
+    # Try to do without each in turn: the file's name first, then columns not named like ids, the most varied first.
+    for name in sorted(ids, key=lambda name: (name != _FILE, name in named, -levels[name], -ids.index(name))):
         rest = [other for other in ids if other != name]
         full, without = (sample.select(*time, *kept).n_unique() for kept in (ids, rest))
-        if without == full or (name not in named and without > 0.9 * full):
+        if without == full or (name not in named and without > NEARLY_ALL * full):
             ids = rest
     labels = sorted(
         (name for name in named if levels[name] == 1),
         key=lambda name: as_text(tables[0].head[name]).str.contains(r"^\s*\d+$").all(),
     )
     if not ids and not labels:  # Series may follow one another in time, with no time in common.
-        return [name for name in named if levels[name] <= sample.height / 4][:1]
-    return [FILE_COLUMN if name == "\0" else name for name in ids] or labels[:1]
+        return [name for name in named if levels[name] <= sample.height / MIN_ROWS_PER_LONE_ID][:1]
+    return [FILE_COLUMN if name == _FILE else name for name in ids] or labels[:1]
 
 
 def holds_codes(column: pl.Series) -> bool:
     """Whether a column of numbers is named or padded like labels, and repeats like them: store 1, 1, 1, 2, 2, 2."""
-    named = NAMES_A_SERIES.search(plain(column.name))
+    named = names_a_series(column.name)
     if not (named or column.dtype == pl.String):
         return False
     text = as_text(column).filter(~is_blank(as_text(column))).str.strip_chars()
@@ -64,10 +75,8 @@ def holds_codes(column: pl.Series) -> bool:
     return not (text.cast(pl.Float64, strict=False) % 1 != 0).any()
 
 
-def row_ids(table: Table, times: Sequence[str], given: list[str]) -> list[str]:
+def row_ids(table: Table, times: Sequence[str]) -> list[str]:
     """The columns that name the rows of a table with a column per time."""
-    if given:
-        return given
     others = table.head.drop(times)
     if usual := usual_column((*ID_NAMES, "page", "id"), others.columns):
         return usual
@@ -75,6 +84,8 @@ def row_ids(table: Table, times: Sequence[str], given: list[str]) -> list[str]:
     labels = [column for column in others if column.count() and not (is_row_counter(column) and others.width > 1)]
     labels = [column for column in labels if column.name not in numbers] or labels[:1]
     unique = [
-        column.name for column in labels if column.drop_nulls().is_unique().all() and column.count() > 0.9 * len(column)
+        column.name
+        for column in labels
+        if column.drop_nulls().is_unique().all() and column.count() > NEARLY_ALL * len(column)
     ]
     return unique[:1] or [column.name for column in labels]

@@ -7,6 +7,7 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, counted, listed
 from nightcast.data_contracts.panel import check_size
+from nightcast.data_contracts.reading import Note
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.observations import Observations, Spool
 from nightcast.tasks.ingest.table import Table, as_text
@@ -31,12 +32,13 @@ def read_row_per_time(
     times, levels, cells = Codes(), {name: Codes() for name in categories}, 0
     with Spool() as spool:
         for table in tables:
-            for name in set(time) - set(table.head.columns):
-                raise NightcastError(f"{table.name} lacks the time column {name!r} that the other files have.")
-            style = scan.numbers(table)
+            if absent := [name for name in time if name not in table.columns]:
+                raise NightcastError(f"{table.name} lacks the time column {absent[0]!r} that the other files have.")
+            parser = scan.numbers(table)
             for batch in scan.batches(table, [*scan.labelled, *time, *categories], numbers):
-                check_size(cells := cells + batch.height * len(numbers))
-                values = style.matrix(batch[numbers]) if numbers else np.empty((0, batch.height), np.float32)
+                cells += batch.height * len(numbers)
+                check_size(cells)
+                values = parser.matrix(batch[numbers]) if numbers else np.empty((0, batch.height), np.float32)
                 if categories:
                     values = np.vstack([values, *(_level_codes(scan, levels[n], batch[n]) for n in categories)])
                 spool.add(Observations(scan.encode(batch), times.encode(batch[time]), values))
@@ -49,7 +51,8 @@ def read_row_per_time(
 
         def observations() -> Iterator[Observations]:
             for rows in spool():
-                rows = rows.where(~nameless[rows.series]) if nameless.any() else rows
+                if nameless.any():
+                    rows = rows.where(~nameless[rows.series])
                 yield rows._replace(series=key.take(rows.series))
 
         names = [*numbers, *categories]
@@ -80,20 +83,20 @@ def _refuse_unplaced(
         rows = rows.where(~np.isnan(rows.values).all(axis=0))
         summary = total[rows.time] | (total_row[rows.series] & ~parsed.known[rows.time])
         totals += int(summary.sum())
-        for time in rows.time[~summary][:1].tolist():
-            if parsed.known[time]:
-                raise NightcastError(
-                    f"A row of {where} at {text[time]} has no {listed(scan.ids)}; fill it in, or delete the row."
-                )
-            problem = (
-                f"holds {text[time]!r}, which is not a time"
-                if text[time].strip()
-                else "is empty in a row that has values"
-            )
+        if summary.all():
+            continue
+        time = int(rows.time[~summary][0])
+        if parsed.known[time]:
             raise NightcastError(
-                f"The time column {listed(cells.columns)} of {where} {problem}. "
-                "Correct it, or set `time` or `time_format`."
+                f"A row of {where} at {text[time]} has no {listed(scan.ids)}; fill it in, or delete the row."
             )
+        problem = "is empty in a row that has values"
+        if text[time].strip():
+            problem = f"holds {text[time]!r}, which is not a time"
+        raise NightcastError(
+            f"The time column {listed(cells.columns)} of {where} {problem}. Correct it, or set `time` or `time_format`."
+        )
     if not parsed.known.any():
         raise NightcastError(f"{where} has no rows of data.")
-    scan.notes += [f"Left out {counted(totals, 'row')} of totals."] * bool(totals)
+    if totals:
+        scan.notes.append(Note(f"Left out {counted(totals, 'row')} of totals."))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.files.archives import unpacked
 from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN
@@ -30,7 +31,7 @@ class TableScan:
     """One pass over tables, and what it found. A key is one combination of id cells."""
 
     source: Source
-    notes: list[str]
+    notes: list[Note]
     ids: list[str]  # The id columns.
     static: list[str] = field(default_factory=list)
     keys: pl.DataFrame = field(default_factory=pl.DataFrame)  # The id cells of each key.
@@ -39,7 +40,7 @@ class TableScan:
     static_keys: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=int))  # and its key.
     levels: dict[str, list[str | None]] = field(default_factory=dict)
     day_first: bool | None = None
-    style: NumberParser | None = None  # Of the last table.
+    parser: NumberParser | None = None  # Of the last table.
 
     def __post_init__(self) -> None:
         self.hints = self.source.inferred or Inferred()
@@ -48,10 +49,10 @@ class TableScan:
         self.labels = Codes()
 
     def numbers(self, table: Table) -> NumberParser:
-        self.style = NumberParser(
+        self.parser = NumberParser(
             table.name, table.separator, self.source.decimal, self.source.missing, self.hints.decimal
         )
-        return self.style
+        return self.parser
 
     def batches(self, table: Table, labels: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Batches with all the columns: those that this file lacks are empty."""
@@ -60,13 +61,15 @@ class TableScan:
         for name in self.ids:
             if name not in have and name != FILE_COLUMN:
                 raise NightcastError(f"{table.name} lacks the column {name!r} that the other files have.")
-        name = unpacked(PurePath(table.name).name).stem
+        stem = unpacked(PurePath(table.name).name).stem
         absent = [
-            pl.lit(name if n == FILE_COLUMN else None, pl.String).alias(n) for n in (*labels, *numbers) if n not in have
+            pl.lit(stem if name == FILE_COLUMN else None, pl.String).alias(name)
+            for name in (*labels, *numbers)
+            if name not in have
         ]
-        for batch in table.batches(
-            [n for n in labels if n in have], [n for n in numbers if n in have and n not in labels]
-        ):
+        stored_labels = [name for name in labels if name in have]
+        stored_numbers = [name for name in numbers if name in have and name not in labels]
+        for batch in table.batches(stored_labels, stored_numbers):
             if batch.height:
                 yield batch.with_columns(absent) if absent else batch
 
@@ -84,36 +87,33 @@ class TableScan:
         first = np.unique(key, return_index=True)[1]
         self.names, self.keys = names[first].to_list(), labels[first].select(self.ids)
         self.statics, self.static_keys = labels.select(self.static), key
-        return key, np.all(
-            [labels[name].is_null().to_numpy() for name in self.ids] or [np.zeros(len(key), bool)], axis=0
-        )
+        if not self.ids:
+            return key, np.zeros(len(key), dtype=bool)
+        return key, np.all([labels[name].is_null().to_numpy() for name in self.ids], axis=0)
 
     def parse_times(self, cells: pl.DataFrame, table: Table) -> ParsedTimes:
         pattern, before = self.source.time_format, self.hints.grid
-        if (
-            pattern is None
-            and before
-            and before.unit == "integer"
-            and cells.width == 1
-            and whole_numbers(cells.to_series()) is not None
-        ):
+        had_steps = before is not None and before.unit == "integer"
+        if pattern is None and had_steps and cells.width == 1 and whole_numbers(cells.to_series()) is not None:
             pattern = "integer"
         style = TimeStyle(pattern, self.source.day_first, self.hints.day_first, table.separator is not None)
         parsed = parse_times(cells, style)
         if before and not parsed.known.any():  # Newer data need not keep the first file's pattern.
             parsed = parse_times(cells, replace(style, pattern=None))
         if parsed.counted and not pattern:
-            self.notes.append(f"Read the times as {parsed.counted}; --time-format integer keeps them as plain steps.")
+            self.notes.append(
+                Note(f"Read the times as {parsed.counted}; --time-format integer keeps them as plain steps.")
+            )
         if (first := parsed.day_first) is not None and self.source.day_first is None:
-            self.notes.append(f"Dates give the {'day' if first else 'month'} first; `day_first` says otherwise.")
+            self.notes.append(Note(f"Dates give the {'day' if first else 'month'} first; `day_first` says otherwise."))
         self.day_first = parsed.day_first
         return parsed
 
     def timeline(
         self, parsed: ParsedTimes, observations: ObservationStream
     ) -> tuple[ParsedTimes, ObservationStream, Timeline]:
-        hint = self.hints.grid and self.hints.grid.timezone
-        parsed, observations = localize(parsed, observations, self.source.timezone, hint or None, self.notes)
+        hint = self.hints.grid.timezone if self.hints.grid else None
+        parsed, observations = localize(parsed, observations, self.source.timezone, hint, self.notes)
         return parsed, observations, timeline_of(parsed, self.source, self.notes)
 
     def put_on_grid(

@@ -4,36 +4,43 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.arrays import distinct
 from nightcast.tasks.ingest.time.parsed import DAY, ParsedTimes, TimeStyle
 from nightcast.tasks.ingest.time.parsing import parse_times
 from nightcast.tasks.ingest.time.zones import wall_clock
 
+MIN_TIMES = 8  # Fewer show no usual span.
+STRAY_SHARE = 100  # Up to one time in so many may be a stray.
+WRONG_YEAR = 300 * DAY  # The least gap that a mistyped year makes.
+STRAY_SPANS = 100  # How many spans away a stray lies, if times are whole numbers.
+STRAY_GAPS = 20  # How many of the longest other gaps away a last time must lie.
 
-def refuse_stray_times(parsed: ParsedTimes, used: np.ndarray) -> None:
+
+def _refuse_stray_times(parsed: ParsedTimes, used: np.ndarray) -> None:
     """A few times that lie further from the rest than the rest spans are typing mistakes."""
     wall = distinct(parsed.wall[used])
-    if len(wall) < 8:
+    if len(wall) < MIN_TIMES:
         return
-    few = max(len(wall) // 100, 1)
+    few = max(len(wall) // STRAY_SHARE, 1)
     span = int(wall[-few - 1] - wall[few])
     gaps = np.diff(wall)
-    limits = np.full(len(gaps), 100 * span if parsed.integer else max(span, 300 * DAY))
+    limits = np.full(len(gaps), STRAY_SPANS * span if parsed.integer else max(span, WRONG_YEAR))
     if not parsed.integer:  # One late time would move the whole forecast, so it needs less to be refused.
-        limits[-1] = min(limits[-1], max(300 * DAY, 20 * int(gaps[:-1].max())))
+        limits[-1] = min(limits[-1], max(WRONG_YEAR, STRAY_GAPS * int(gaps[:-1].max())))
     if len(far := np.flatnonzero(gaps > limits)):
-        stray, near, setting = (
-            (wall[far[-1] + 1], wall[far[-1]], "until")
-            if far[-1] >= few
-            else (wall[far[-1]], wall[far[-1] + 1], "since")
-        )
+        before, after = wall[far[-1]], wall[far[-1] + 1]
+        if far[-1] >= few:
+            stray, near, setting = after, before, "until"
+        else:
+            stray, near, setting = before, after, "since"
         raise NightcastError(
             f"The time {parsed.label(stray)} lies far from the rest, of which the nearest is {parsed.label(near)}. "
             f"Correct it if it is mistyped, or leave it out with `{setting}`."
         )
 
 
-def bound(text: str, setting: str, parsed: ParsedTimes) -> int:
+def _bound(text: str, setting: str, parsed: ParsedTimes) -> int:
     """`since` or `until` as a time. A bare date as `until` takes in its whole day."""
     name = "year" if len(text) == 4 and not parsed.integer else "time"
     bound = parse_times(
@@ -45,4 +52,23 @@ def bound(text: str, setting: str, parsed: ParsedTimes) -> int:
     time = int(bound.wall[0])
     if bound.instant is not None and parsed.zone:
         time = int(wall_clock(bound.instant, parsed.zone)[0])
-    return time + (DAY - 1 if setting == "until" and not parsed.integer and ":" not in text and time % DAY == 0 else 0)
+    is_bare_date = not parsed.integer and ":" not in text and time % DAY == 0
+    if setting == "until" and is_bare_date:
+        return time + DAY - 1
+    return time
+
+
+def period_of(parsed: ParsedTimes, source: Source) -> tuple[np.ndarray, np.ndarray]:
+    """Which times lie from `since` to `until`, and which after `until`."""
+    later = np.zeros_like(parsed.known)
+    if source.until:
+        later = parsed.known & (parsed.wall > _bound(source.until, "until", parsed))
+    wanted = parsed.known & ~later
+    if source.since:
+        wanted &= parsed.wall >= _bound(source.since, "since", parsed)
+    if not wanted.any():
+        known = parsed.wall[parsed.known]
+        first, last = parsed.label(known.min()), parsed.label(known.max())
+        raise NightcastError(f"`since` and `until` leave none of the data, which runs from {first} to {last}.")
+    _refuse_stray_times(parsed, wanted)
+    return wanted, later

@@ -4,23 +4,23 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.ingest.time.parsed import TimeStyle
+from nightcast.tasks.ingest.time.spacing import SHORTEST_MONTH
+
+MEAN_MONTH = 30.44  # Days.
 
 
 def _unevenness(dates: pl.Series) -> int:
     """The number of different gaps between dates, with the lengths of months and years counted as one."""
     gaps = dates.drop_nulls().unique().sort().diff().drop_nulls().dt.total_days()
-    return (gaps / 30.44).round().zip_with(gaps >= 28, -gaps.cast(pl.Float64)).n_unique()
+    return (gaps / MEAN_MONTH).round().zip_with(gaps >= SHORTEST_MONTH, -gaps.cast(pl.Float64)).n_unique()
 
 
 def refuse_year_first(text: pl.Series, dates: pl.Series, orders: dict[bool, pl.Series]) -> None:
     """24-01-31 is also a day of 2031, so a column of such dates would read without complaint."""
     rivals = [_unevenness(order) for order in orders.values() if order.count() >= dates.count()]
-    span = (dates.drop_nulls().dt.year().n_unique(), orders[True].drop_nulls().dt.year().n_unique())
-    if (
-        all(order.count() <= dates.count() for order in orders.values())
-        and span[0] < span[1]
-        and _unevenness(dates) <= min(rivals, default=10**9)
-    ):
+    reads_as_many = all(order.count() <= dates.count() for order in orders.values())
+    has_fewer_years = dates.drop_nulls().dt.year().n_unique() < orders[True].drop_nulls().dt.year().n_unique()
+    if reads_as_many and has_fewer_years and all(_unevenness(dates) <= rival for rival in rivals):
         raise NightcastError(
             f"The date {text.drop_nulls()[0]!r} may begin with its year. Set `time_format`, "
             "as in --time-format %y-%m-%d, or else --day-first or --no-day-first."

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
@@ -11,6 +12,8 @@ from nightcast.tasks.ingest.time.date_order import is_day_first, refuse_year_fir
 from nightcast.tasks.ingest.time.parsed import DAY, SECOND, ParsedTimes, TimeStyle, dates_of, from_datetimes
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+CENTURY_PIVOT = 69  # Two-digit years from this one on are of the 1900s, as for strptime.
+_NO_YEAR = 4  # Shows that a text gave none. It is a leap year, so that 29 February parses.
 _WORDED = rf"(?i:.{{0,16}}?(?:\b|\d)(?:{'|'.join(MONTHS)})[a-z]{{0,6}}[-. ,/]*\d\d?.*)"
 _CLOCK = (
     r"(?:(?:[T_:,]|\s)\s*(?P<early>오전|오후)?\s*(?P<hour>\d\d?)(?:시|(?:[:.h-]|시\s*)?(?P<minute>\d\d)분?"
@@ -57,62 +60,78 @@ def _from_words(text: str) -> str | None:
             return parser.isoparse(text).isoformat()
         if month := re.fullmatch(r"([A-Za-z]+)[- ](\d\d)", text):  # Jan-20 is a month, as spreadsheets write one.
             text = f"{month[1]} {datetime.strptime(month[2], '%y').year}"
-        time = parser.parse(text, default=datetime(4, 1, 1), tzinfos=lambda name, offset: offset)
+        time = parser.parse(text, default=datetime(_NO_YEAR, 1, 1), tzinfos=lambda name, offset: offset)
     except (ValueError, OverflowError):
         return None
-    return time.isoformat() if time.year != 4 else None
+    return time.isoformat() if time.year != _NO_YEAR else None
 
 
 def from_text(text: pl.Series, style: TimeStyle) -> ParsedTimes:
     text = text.str.strip_chars(" \t'\"\xa0")
-    if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        for pattern, replacement in _REWRITES:
-            text = text.str.replace(pattern, replacement)
-        worded = text.str.contains(rf"^(?:{_WORDED}|\d{{4}}-?W\d\d)$").arg_true()
-        if len(worded):
-            text = text.scatter(worded, pl.Series([_from_words(cell) for cell in text[worded]], dtype=pl.String))
-    elif (
-        iso := text.str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
-    ).count() == text.count():
-        return from_datetimes(iso)
-    cells = text.str.extract_groups(_DATE).struct.unnest()
-    a, b, c, hour, minute, second = (
-        cells[name].cast(pl.Int64, strict=False) for name in ("a", "b", "c", "hour", "minute", "second")
-    )
-    half = (
-        cells["half"].str.slice(0, 1).str.to_lowercase().fill_null(cells["early"].replace({"오전": "a", "오후": "p"}))
-    )
-    hour, minute, second = (
-        (hour % 12 + 12 * (half == "p").cast(pl.Int64)).fill_null(hour).fill_null(0),
-        minute.fill_null(0),
-        second.fill_null(0),
-    )
-    fraction = (cells["fraction"].str.replace(",", ".").cast(pl.Float64) * SECOND).round().cast(pl.Int64).fill_null(0)
-    clock = (hour * 3600 + minute * 60 + second) * SECOND + fraction
-    clock = clock.set((clock > DAY) | (minute > 59) | (second > 59), None).cast(pl.Duration("us"))
-    year_first = (cells["a"].str.len_bytes() > 2).fill_null(False)
-    short = cells["c"].str.len_bytes() == 2
-    year = c.zip_with(~short.fill_null(False), c + 1900 + 100 * (c < 69).cast(pl.Int64))
-    year = year.set((cells["c"].str.len_bytes() % 2 == 1).fill_null(False), None)
-    dates, day_first = dates_of(a, b, c), None
-    if not (year_first | a.is_null()).all():
-        orders = {
-            first: dates.zip_with(year_first, dates_of(year, *((b, a) if first else (a, b)))) for first in (True, False)
-        }
-        if short.filter(~year_first).all() and style.day_first is None:
-            refuse_year_first(text, dates_of(a + 2000, b, c), orders)
-        day_first = is_day_first(text, orders, style)
-        dates = orders[day_first]
-    parsed = replace(from_datetimes(dates + clock), day_first=day_first)
-    if cells["offset"].count() == 0:
+    if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        iso = text.str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+        if iso.count() == text.count():
+            return from_datetimes(iso)
+    else:
+        text = _as_numeric_dates(text)
+    fields = text.str.extract_groups(_DATE).struct.unnest()
+    dates, day_first = _dates(text, fields, style)
+    parsed = replace(from_datetimes(dates + _time_of_day(fields)), day_first=day_first)
+    if fields["offset"].count() == 0:
         return parsed
-    if (bare := (cells["offset"].is_null().to_numpy() & parsed.known)).any():
+    if (bare := (fields["offset"].is_null().to_numpy() & parsed.known)).any():
         raise NightcastError(
             f"Some times give their offset from UTC and {text.filter(bare)[0]!r} does not; write all alike."
         )
-    offset = cells["offset"].str.extract_groups(r"([+-])(\d\d):?(\d\d)?").struct.unnest()
-    sign, hours, minutes = offset.get_columns()
-    shift = ((sign + "1").cast(pl.Int64) * (hours.cast(pl.Int64) * 60 + minutes.cast(pl.Int64).fill_null(0))).fill_null(
-        0
-    )
-    return replace(parsed, instant=parsed.wall - shift.to_numpy() * 60 * SECOND)
+    return replace(parsed, instant=parsed.wall - _utc_offsets(fields["offset"]))
+
+
+def _as_numeric_dates(text: pl.Series) -> pl.Series:
+    """Rewrite compact dates, months, quarters, weeks and worded dates as three numbers with marks between."""
+    for pattern, replacement in _REWRITES:
+        text = text.str.replace(pattern, replacement)
+    worded = text.str.contains(rf"^(?:{_WORDED}|\d{{4}}-?W\d\d)$").arg_true()
+    if worded.is_empty():
+        return text
+    return text.scatter(worded, pl.Series([_from_words(cell) for cell in text[worded]], dtype=pl.String))
+
+
+def _dates(text: pl.Series, fields: pl.DataFrame, style: TimeStyle) -> tuple[pl.Series, bool | None]:
+    """The dates of the three numbers a, b and c, and whether the day comes first where the year does not."""
+    a, b, c = (fields[name].cast(pl.Int64, strict=False) for name in "abc")
+    year_first = (fields["a"].str.len_bytes() > 2).fill_null(False)
+    dates = dates_of(a, b, c)
+    if (year_first | a.is_null()).all():
+        return dates, None
+    digits = fields["c"].str.len_bytes()
+    short = digits == 2
+    full_year = (c + 2000).zip_with(c < CENTURY_PIVOT, c + 1900)
+    year = full_year.zip_with(short.fill_null(False), c).set((digits % 2 == 1).fill_null(False), None)
+    orders = {
+        True: dates.zip_with(year_first, dates_of(year, month=b, day=a)),
+        False: dates.zip_with(year_first, dates_of(year, month=a, day=b)),
+    }
+    if short.filter(~year_first).all() and style.day_first is None:
+        refuse_year_first(text, dates_of(a + 2000, b, c), orders)
+    day_first = is_day_first(text, orders, style)
+    return orders[day_first], day_first
+
+
+def _time_of_day(fields: pl.DataFrame) -> pl.Series:
+    """The duration since midnight, or null where the clock time is impossible."""
+    hour, minute, second = (fields[name].cast(pl.Int64, strict=False) for name in ("hour", "minute", "second"))
+    minute, second = minute.fill_null(0), second.fill_null(0)
+    korean_half = fields["early"].replace({"오전": "a", "오후": "p"})
+    half = fields["half"].str.slice(0, 1).str.to_lowercase().fill_null(korean_half)
+    half_starts = half.replace_strict({"a": 0, "p": 12}, default=None, return_dtype=pl.Int64)
+    hour = (hour % 12 + half_starts).fill_null(hour).fill_null(0)
+    fraction = (fields["fraction"].str.replace(",", ".").cast(pl.Float64) * SECOND).round().cast(pl.Int64).fill_null(0)
+    clock = (hour * 3600 + minute * 60 + second) * SECOND + fraction
+    return clock.set((clock > DAY) | (minute > 59) | (second > 59), None).cast(pl.Duration("us"))
+
+
+def _utc_offsets(offsets: pl.Series) -> np.ndarray:
+    """Offsets such as +09:00, in microseconds."""
+    sign, hours, minutes = offsets.str.extract_groups(r"([+-])(\d\d):?(\d\d)?").struct.unnest().get_columns()
+    size = hours.cast(pl.Int64) * 60 + minutes.cast(pl.Int64).fill_null(0)
+    return ((sign + "1").cast(pl.Int64) * size).fill_null(0).to_numpy() * 60 * SECOND

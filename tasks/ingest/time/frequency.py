@@ -14,59 +14,79 @@ from nightcast.tasks.ingest.time.spacing import ON_GRID, aligned_to_times, infer
 AGGREGATE_EXAMPLE = "as in --frequency {} --aggregate mean"
 
 
+CLEARLY_FINER, CLEARLY_COARSER = 0.7, 1.5  # Ratios of two steps that months of unequal length cannot explain.
+MIN_TIMES_TO_INFER = 4  # Fewer cannot show that newer data has a grid of its own.
+MIN_TIMES_TO_REFUSE = 8  # Fewer cannot show that `frequency` is too fine.
+
+
 def choose_grid(parsed: ParsedTimes, used: np.ndarray, source: Source) -> tuple[Grid, Grid | None]:
     """The grid to read onto, and the data's own."""
     count = len(distinct(parsed.wall[used]))
     own = infer_grid(parsed, used) if count > 1 or parsed.integer else None
-    hint = source.inferred and source.inferred.grid
-    if hint and (hint.unit == "integer") == parsed.integer and not source.aggregate:
-        hint = replace(hint, timezone=parsed.zone)
-        positions, exact = (array[used] for array in locate(hint, parsed))
-        agrees = source.frequency in (None, hint.name)
-        unclear = count == 1 or (count < 4 and (own is None or own.name[0].isdigit()))
-        if agrees and exact.all() and (unclear or (np.diff(distinct(positions)) == 1).any()):
-            return hint, hint
-    if source.frequency is None:
-        if source.aggregate:
-            raise NightcastError(
-                f"`aggregate` needs a `frequency` to combine values into, {AGGREGATE_EXAMPLE.format('daily')}."
-            )
-        if own is None and count == 1:
-            raise NightcastError(
-                "The data has only one time, so its frequency is unknown. Check `time`, or set `frequency`."
-            )
-        if own is None:
-            raise NightcastError(
-                "The times are not evenly spaced. "
-                f"Name a step and how to combine its values, {AGGREGATE_EXAMPLE.format('hourly')}."
-            )
-        return own, own
-    named = replace(named_grid(source.frequency), timezone=parsed.zone)
-    if (named.unit == "integer") != parsed.integer:
-        have, fix = ("whole numbers", "set `season` instead") if parsed.integer else ("dates", "leave it out")
-        raise NightcastError(f"The `frequency` is {named.name}, but the data's times are {have}; {fix}.")
-    if own and own.name == named.name and not source.aggregate:
-        return own, own
-    if (
-        own
-        and count >= 8
-        and own.seconds > 1.5 * named.seconds > 0
-        and not (np.diff(distinct(locate(named, parsed)[0][used])) == 1).any()
-    ):
+    if earlier := _earlier_grid(parsed, used, source, own, count):
+        return earlier, earlier
+    if source.frequency is not None:
+        named = replace(named_grid(source.frequency), timezone=parsed.zone)
+        return _named_grid(named, parsed, used, source, own, count), own
+    if source.aggregate:
         raise NightcastError(
-            f"The `frequency` is {named.name}, but the data is {own.name}. Correct it, or leave it out."
+            f"`aggregate` needs a `frequency` to combine values into, {AGGREGATE_EXAMPLE.format('daily')}."
         )
+    if own is None and count == 1:
+        raise NightcastError(
+            "The data has only one time, so its frequency is unknown. Check `time`, or set `frequency`."
+        )
+    if own is None:
+        raise NightcastError(
+            "The times are not evenly spaced. "
+            f"Name a step and how to combine its values, {AGGREGATE_EXAMPLE.format('hourly')}."
+        )
+    return own, own
+
+
+def _has_neighbours(positions: np.ndarray) -> bool:
+    return bool((np.diff(distinct(positions)) == 1).any())
+
+
+def _earlier_grid(parsed: ParsedTimes, used: np.ndarray, source: Source, own: Grid | None, count: int) -> Grid | None:
+    """The grid of an earlier reading, if newer data keeps to it."""
+    grid = source.inferred.grid if source.inferred else None
+    if grid is None or (grid.unit == "integer") != parsed.integer or source.aggregate:
+        return None
+    grid = replace(grid, timezone=parsed.zone)
+    positions, exact = locate(grid, parsed)
+    if source.frequency not in (None, grid.name) or not exact[used].all():
+        return None
+    has_odd_step = own is None or own.name[0].isdigit()  # As in "3-day".
+    is_unclear = count == 1 or (count < MIN_TIMES_TO_INFER and has_odd_step)
+    return grid if is_unclear or _has_neighbours(positions[used]) else None
+
+
+def _named_grid(
+    named: Grid, parsed: ParsedTimes, used: np.ndarray, source: Source, own: Grid | None, count: int
+) -> Grid:
+    """The grid that `frequency` names, lined up with the data."""
+    if (named.unit == "integer") != parsed.integer:
+        problem = "whole numbers; set `season` instead" if parsed.integer else "dates; leave it out"
+        raise NightcastError(f"The `frequency` is {named.name}, but the data's times are {problem}.")
+    if own and own.name == named.name and not (source.aggregate and own.unit == "second"):
+        return own
+    if own and count >= MIN_TIMES_TO_REFUSE:
+        is_coarser = own.seconds > CLEARLY_COARSER * named.seconds > 0
+        if is_coarser and not _has_neighbours(locate(named, parsed)[0][used]):
+            raise NightcastError(
+                f"The `frequency` is {named.name}, but the data is {own.name}. Correct it, or leave it out."
+            )
     if source.aggregate:
         if named.unit == "second" and parsed.instant is not None:  # Steps start on the local clock's hours.
-            named = replace(named, offset=int((parsed.instant - parsed.wall)[used][0]) // SECOND % named.step)
-        return (own if own and own.name == named.name and own.unit != "second" else named), own
-    if (
-        own
-        and (own.seconds or own.step) < 0.7 * (named.seconds or named.step)
-        and locate(aligned_to_times(named, parsed, used), parsed)[1][used].mean() < ON_GRID
-    ):
-        raise NightcastError(
-            f"The `frequency` is {named.name}, but the data is {own.name}. Set `aggregate` to combine each step's "
-            "values, as in --aggregate mean or --aggregate sum, or leave `frequency` out."
-        )
-    return aligned_to_times(named, parsed, used), own
+            return replace(named, offset=int((parsed.instant - parsed.wall)[used][0]) // SECOND % named.step)
+        return named
+    aligned = aligned_to_times(named, parsed, used)
+    if own:
+        is_finer = (own.seconds or own.step) < CLEARLY_FINER * (named.seconds or named.step)
+        if is_finer and locate(aligned, parsed)[1][used].mean() < ON_GRID:
+            raise NightcastError(
+                f"The `frequency` is {named.name}, but the data is {own.name}. Set `aggregate` to combine each step's "
+                "values, as in --aggregate mean or --aggregate sum, or leave `frequency` out."
+            )
+    return aligned

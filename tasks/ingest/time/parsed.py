@@ -7,6 +7,7 @@ import polars as pl
 
 SECOND = 1_000_000
 HOUR, DAY = 3600 * SECOND, 86_400 * SECOND
+CLOCK_NOISE = SECOND // 200  # A time this near a whole second is taken for it.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def from_datetimes(times: pl.Series) -> ParsedTimes:
     def micros(column: pl.Series) -> np.ndarray:
         values = column.to_physical().fill_null(0).to_numpy()
         nearest = (values + SECOND // 2) // SECOND * SECOND  # Spreadsheets store times as inexact fractions of a day.
-        return np.where(np.abs(values - nearest) <= 5000, nearest, values)
+        return np.where(np.abs(values - nearest) <= CLOCK_NOISE, nearest, values)
 
     if zone:
         return ParsedTimes(micros(times.dt.replace_time_zone(None)), known, instant=micros(times), zone=zone)

@@ -13,6 +13,12 @@ from nightcast.tasks.ingest.time.date_text import MONTHS, by_pattern, from_text
 from nightcast.tasks.ingest.time.parsed import DAY, HOUR, SECOND, ParsedTimes, TimeStyle, dates_of, from_datetimes
 
 COUNTS = {"integer": "steps", "excel": "a spreadsheet's day numbers", "unix": "Unix time"}
+EXCEL_EPOCH = 25_569  # A spreadsheet's number for 1970-01-01.
+EXCEL_DAYS = (25_000, 60_000)  # From 1968 to 2064.
+UNIX_SECONDS = (3e8, 3e10)  # From 1979 to 2920. Larger numbers count smaller units.
+FIRST_COMPACT_DATE = 160_000  # 160001 is January 1600.
+COMPACT_SAMPLE, COMPACT_SHARE = 1000, 0.9  # Numbers are compact dates if this share of so many are.
+MAX_STEP = 1e15  # A float holds every whole number up to here.
 TIME_PARTS = {
     "year": ("year", "yr", "yyyy", "년", "연도", "년도"),
     "quarter": ("quarter", "qtr", "분기"),
@@ -96,7 +102,8 @@ def _from_parts(parts: dict[str, pl.Series]) -> ParsedTimes:
         if part not in parts:
             return pl.repeat(default, len(parts["year"]), dtype=pl.Int64, eager=True)
         text = as_text(parts[part]).str.strip_chars().str.to_lowercase()
-        text = text.str.slice(0, 3).replace(MONTHS, [str(n + 1) for n in range(12)]) if part == "month" else text
+        if part == "month":
+            text = text.str.slice(0, 3).replace(MONTHS, [str(n + 1) for n in range(12)])
         return text.str.strip_prefix("q").str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
     if "week" in parts and "day" not in parts:
@@ -123,24 +130,30 @@ def _one_column(column: pl.Series, style: TimeStyle) -> ParsedTimes:
     assert isinstance(low, float) and isinstance(high, float)
     if whole and part_of(column.name) == "year" and low >= 1 and high <= 9999:
         return _from_parts({"year": numbers})
-    if high > 160_000 and from_text(as_text(numbers.drop_nulls().head(1000)), style).known.mean() > 0.9:
+    if high > FIRST_COMPACT_DATE and _are_compact_dates(numbers, style):
         return from_text(as_text(numbers.cast(pl.Int64, strict=False)), style)
     if not whole and column.dtype == pl.String and column.str.contains(r"^\s*\d{4}\.\d\d\s*$").all():
         return from_text(column, style)  # 2024.10 is a month.
     name = column.name.lower()
-    dated = re.search("date|day|일", name) or not whole or (style.saved and name not in ("step", "t", "index"))
-    return _from_numbers(
-        numbers, "excel" if dated and low >= 25_000 and high < 60_000 else "unix" if low >= 3e8 else "integer"
-    )
+    may_be_days = re.search("date|day|일", name) or not whole or (style.saved and name not in ("step", "t", "index"))
+    if may_be_days and low >= EXCEL_DAYS[0] and high < EXCEL_DAYS[1]:
+        return _from_numbers(numbers, "excel")
+    return _from_numbers(numbers, "unix" if low >= UNIX_SECONDS[0] else "integer")
+
+
+def _are_compact_dates(numbers: pl.Series, style: TimeStyle) -> bool:
+    return bool(from_text(as_text(numbers.drop_nulls().head(COMPACT_SAMPLE)), style).known.mean() > COMPACT_SHARE)
 
 
 def _from_numbers(numbers: pl.Series, kind: str) -> ParsedTimes:
     if kind == "integer":
-        steps = numbers.set(((numbers % 1 != 0) | (numbers.abs() > 1e15)).fill_null(False), None).cast(pl.Int64)
+        steps = numbers.set(((numbers % 1 != 0) | (numbers.abs() > MAX_STEP)).fill_null(False), None).cast(pl.Int64)
         return ParsedTimes(steps.fill_null(0).to_numpy(), steps.is_not_null().to_numpy(), integer=True)
     if kind == "excel":
-        seconds = ((numbers - 25_569) * 86_400).round()
+        seconds = ((numbers - EXCEL_EPOCH) * 86_400).round()
     else:
-        seconds = numbers / next((unit for unit in (1, 1e3, 1e6) if (numbers.abs() < 3e10 * unit).all()), 1e9)
+        seconds = numbers / next(
+            (unit for unit in (1, 1e3, 1e6) if (numbers.abs() < UNIX_SECONDS[1] * unit).all()), 1e9
+        )
     times = (seconds * SECOND).round().cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
     return replace(from_datetimes(times.dt.replace_time_zone("UTC") if kind == "unix" else times), counted=COUNTS[kind])

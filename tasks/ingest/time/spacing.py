@@ -11,6 +11,12 @@ from nightcast.tasks.ingest.time.parsed import DAY, SECOND, ParsedTimes
 ON_GRID = 0.9  # The share of times that must lie on a grid for it to be the data's.
 
 
+MIN_GAPS = 10  # With no more gaps than this, every time must keep to the step.
+MAX_STEPS_APART = 20  # Times that usually lie further apart than so many steps are irregular.
+SHORTEST_MONTH = 28  # Days.
+MAX_DAY_DRIFT = 10  # Dates that are whole weeks apart are monthly only if they keep to so many days of the month.
+
+
 def commonest(values: np.ndarray, count: int = 1) -> list[int]:
     kinds, counts = np.unique(values, return_counts=True)
     return kinds[np.argsort(-counts, kind="stable")[:count]].tolist()
@@ -24,9 +30,11 @@ def _spacing(units: np.ndarray) -> tuple[int, int] | None:
     divisor = int(np.gcd.reduce(gaps))
     for step in sorted(commonest(gaps, 3), reverse=True):
         offset = commonest(units % step)[0]
-        if step == divisor or (len(gaps) > 10 and np.mean(units % step == offset) >= ON_GRID):
+        if step == divisor or (len(gaps) > MIN_GAPS and np.mean(units % step == offset) >= ON_GRID):
             return step, offset
-    return (divisor, int(units[0] % divisor)) if np.median(gaps) <= 20 * divisor else None
+    if np.median(gaps) > MAX_STEPS_APART * divisor:
+        return None
+    return divisor, int(units[0] % divisor)
 
 
 def _datetimes(micros: np.ndarray) -> np.ndarray:
@@ -37,20 +45,27 @@ def _month_grid(days: np.ndarray, clock: int) -> Grid | None:
     """A grid of months, if no month has two of the days and they are not simply some weeks apart."""
     dates = days.astype("datetime64[D]")
     months = dates.astype("datetime64[M]")
-    if np.mean(np.diff(months).astype(int) > 0) < ON_GRID or np.median(np.diff(days)) < 28:
+    if np.mean(np.diff(months).astype(int) > 0) < ON_GRID or np.median(np.diff(days)) < SHORTEST_MONTH:
         return None
     day = (dates - months).astype(int) + 1
     day[(dates + 1).astype("datetime64[M]") != months] = MONTH_END
-    if np.ptp(day) and (
-        len(days) < 3 or (not (np.diff(days) % 7).any() and (np.ptp(np.diff(days)) == 0 or np.ptp(day) > 10))
-    ):
-        return None
+    if np.ptp(day):  # The day of the month varies.
+        gaps = np.diff(days)
+        keeps_to_weeks = not (gaps % 7).any() and (np.ptp(gaps) == 0 or np.ptp(day) > MAX_DAY_DRIFT)
+        if len(days) < 3 or keeps_to_weeks:
+            return None
     step, offset = _spacing(distinct(months.astype(np.int64))) or (1, 0)
     return Grid("month", step, offset, commonest(day)[0], clock)
 
 
-def _only_weekdays(days: np.ndarray) -> bool:
-    return bool(np.is_busday(days.astype("datetime64[D]")).all())
+def _day_grid(days: np.ndarray, clock: int) -> Grid:
+    """A grid of days, or of business days if three weeks or more show no weekend."""
+    step, offset = _spacing(days) or (1, 0)
+    weeks = distinct((days + 3) // 7)  # Day 0 was a Thursday.
+    only_weekdays = np.is_busday(days.astype("datetime64[D]")).all()
+    if step == 1 and only_weekdays and len(weeks) > 2 and np.median(np.diff(days)) == 1:
+        return Grid("business_day", clock=clock)
+    return Grid("day", step, offset, clock=clock)
 
 
 def infer_grid(parsed: ParsedTimes, used: np.ndarray) -> Grid | None:
@@ -60,17 +75,7 @@ def infer_grid(parsed: ParsedTimes, used: np.ndarray) -> Grid | None:
         return Grid("integer", *(_spacing(wall) or (1, 0)))
     clock = commonest(wall % DAY)[0]
     if np.mean(wall % DAY == clock) >= ON_GRID and len(days := distinct(wall // DAY)) > 1:
-        grid = _month_grid(days, clock // SECOND)
-        if grid is None:
-            step, offset = _spacing(days) or (1, 0)
-            if (
-                step == 1
-                and _only_weekdays(days)
-                and len(distinct((days + 3) // 7)) > 2
-                and np.median(np.diff(days)) == 1
-            ):
-                return Grid("business_day", clock=clock // SECOND, timezone=parsed.zone)
-            grid = Grid("day", step, offset, clock=clock // SECOND)
+        grid = _month_grid(days, clock // SECOND) or _day_grid(days, clock // SECOND)
         return replace(grid, timezone=parsed.zone)
     moments = wall if parsed.instant is None else distinct(parsed.instant[used])
     spacing = _spacing(moments)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.reading import Note
 from nightcast.models.arrays import run_starts
 from nightcast.tasks.ingest.arrays import distinct
 from nightcast.tasks.ingest.observations import Observations, ObservationStream
@@ -23,6 +24,7 @@ DAYLIGHT_SAVING_ZONES = (
     "Pacific/Auckland",
     "America/Santiago",
 )
+MAX_CHANGES = 2000  # The times beside a change of offset that a zone is tried on.
 _COMMON = (*DAYLIGHT_SAVING_ZONES, "America/Chicago", "America/Denver", "America/Los_Angeles", "Asia/Kolkata")
 
 
@@ -48,22 +50,23 @@ def _instants(wall: np.ndarray, zone: str, lag: int) -> tuple[np.ndarray, np.nda
 def _zone_of_offsets(wall: np.ndarray, instant: np.ndarray, hint: str | None) -> str:
     order = np.argsort(instant)
     changes = run_starts((wall - instant)[order])
-    sample = order[np.concatenate([changes, changes - 1])[:2000]]
+    sample = order[np.concatenate([changes, changes - 1])[:MAX_CHANGES]]
     offset = int(wall[0] - instant[0])
-    fixed = (
-        ["UTC" if offset == 0 else f"Etc/GMT{-offset // HOUR:+}"]
-        if offset % HOUR == 0 and abs(offset) <= 12 * HOUR
-        else []
-    )
 
     def candidates() -> Iterator[str]:
-        yield from ([hint] if hint else []) + fixed + list(_COMMON)
+        if hint:
+            yield hint
+        if offset == 0:
+            yield "UTC"
+        elif offset % HOUR == 0 and abs(offset) <= 12 * HOUR:
+            yield f"Etc/GMT{-offset // HOUR:+}"  # These names have the opposite sign.
+        yield from _COMMON
         yield from sorted(zone for zone in available_timezones() if zone.startswith(("A", "Eu", "Pa", "In")))
 
     return next((zone for zone in candidates() if (wall_clock(instant[sample], zone) == wall[sample]).all()), "UTC")
 
 
-def _repeats(
+def _repeated_rows(
     observations: ObservationStream, parsed: ParsedTimes, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that show a `wanted` time again: their numbers, their times, and whether their values differ."""
@@ -92,13 +95,16 @@ def _repeats(
 
 def _weekend_nights(wall: np.ndarray) -> np.ndarray:
     """Times at which the clocks of DAYLIGHT_SAVING_ZONES may go back: from Saturday 23:00 to Sunday 04:00."""
-    return (wall - 3 * DAY + HOUR) % (7 * DAY) <= 5 * HOUR
+    first_saturday_night = 2 * DAY + 23 * HOUR  # Day 0 was a Thursday.
+    return (wall - first_saturday_night) % (7 * DAY) <= 5 * HOUR
 
 
-def _guess(wall: np.ndarray, repeated: np.ndarray, differs: np.ndarray, step: int) -> tuple[str, int] | None:
+def _guess_zone(wall: np.ndarray, repeated: np.ndarray, differs: np.ndarray, step: int) -> tuple[str, int] | None:
     """The zone and lag under which the clock showed the repeated times twice, and skipped none of the others."""
     telling = distinct(repeated[differs] if differs.any() else repeated)
-    for lag in (0, step) if len(telling) else ():
+    if not len(telling):
+        return None
+    for lag in (0, step):
         for zone in DAYLIGHT_SAVING_ZONES:
             early, late, _ = _instants(telling, zone, lag)
             if (early != late).all() and _instants(wall, zone, lag)[2].all():
@@ -107,7 +113,7 @@ def _guess(wall: np.ndarray, repeated: np.ndarray, differs: np.ndarray, step: in
 
 
 def localize(
-    parsed: ParsedTimes, observations: ObservationStream, zone: str | None, hint: str | None, notes: list[str]
+    parsed: ParsedTimes, observations: ObservationStream, zone: str | None, hint: str | None, notes: list[Note]
 ) -> tuple[ParsedTimes, ObservationStream]:
     """Give times their zone and instants. The second showing of an hour gets time codes of its own."""
     if parsed.integer:
@@ -120,18 +126,22 @@ def localize(
         return replace(parsed, zone=zone), observations
     step = min(int(np.median(np.diff(wall))) if len(wall) > 1 else HOUR, HOUR)
     if zone is None:
-        _, repeated, differs = _repeats(observations, parsed, parsed.known & _weekend_nights(parsed.wall))
-        if (rule := _guess(wall, repeated, differs, step)) is None:
+        _, repeated, differs = _repeated_rows(observations, parsed, parsed.known & _weekend_nights(parsed.wall))
+        if (rule := _guess_zone(wall, repeated, differs, step)) is None:
             return parsed, observations
         zone, lag = rule
-        notes.append(f"The clock keeps daylight saving as in {zone}, which is assumed; `timezone` names another zone.")
+        notes.append(
+            Note(f"The clock keeps daylight saving as in {zone}, which is assumed; `timezone` names another zone.")
+        )
     else:
         lag = _lag(parsed, observations, zone, step)
     early, late, _ = _instants(parsed.wall, zone, lag)
-    again, _, _ = _repeats(observations, parsed, parsed.known & (early != late))
+    again, _, _ = _repeated_rows(observations, parsed, parsed.known & (early != late))
     if not len(again):
         return replace(parsed, instant=early, zone=zone), observations
-    notes.append(f"Kept {len(again):,} readings from hours that the clock showed twice, in the order of their rows.")
+    notes.append(
+        Note(f"Kept {len(again):,} readings from hours that the clock showed twice, in the order of their rows.")
+    )
 
     def recoded() -> Iterator[Observations]:
         done = 0
@@ -158,5 +168,5 @@ def _lag(parsed: ParsedTimes, observations: ObservationStream, zone: str, step: 
             f"The time {time} does not exist in {zone}, whose clocks skip it. If the data's clock ignores daylight "
             "saving, set `timezone` to a fixed one, such as UTC or Etc/GMT+5."
         )
-    _, repeated, _ = _repeats(observations, parsed, parsed.known & (twice[0] | twice[step]))
+    _, repeated, _ = _repeated_rows(observations, parsed, parsed.known & (twice[0] | twice[step]))
     return max(possible, key=lambda lag: np.isin(repeated, parsed.wall[twice[lag]]).sum())

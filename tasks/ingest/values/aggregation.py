@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nightcast.data_contracts.errors import counted
+from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Combine, Source
 from nightcast.models.arrays import run_starts
 from nightcast.tasks.ingest.observations import Observations, ObservationStream
@@ -27,7 +28,8 @@ def combine(values: np.ndarray, starts: np.ndarray, how: Combine) -> np.ndarray:
         out = values[(np.minimum if how == "first" else np.maximum).reduceat(index, starts)]
     else:
         out = np.add.reduceat(np.where(seen, values, 0), starts, dtype=np.float64)
-        out /= np.maximum(count, 1) if how == "mean" else 1
+        if how == "mean":
+            out /= np.maximum(count, 1)
     return np.where(count > 0, out, np.nan).astype(np.float32)
 
 
@@ -40,7 +42,7 @@ class Aggregator:
     sentinels: Sentinels
     targets: int
     numbers: int
-    extra: int = 0
+    duplicate_rows: int = 0
     short_sums: int = 0
     # Per column and series: the number of conflicts, and the first one's position and two values.
     conflicts: dict[tuple[int, int], tuple[int, int, float, float]] = field(default_factory=dict)
@@ -57,7 +59,7 @@ class Aggregator:
         series, values, position = rows.series, np.ascontiguousarray(rows.values), self.timeline.position[rows.time]
         self.sentinels.clear(values[: self.numbers], run_starts(series))
         starts = run_starts(series, self.timeline.moment[rows.time] if self.source.aggregate else position)
-        self.extra += len(series) - len(starts)
+        self.duplicate_rows += len(series) - len(starts)
         series, position, time = series[starts], position[starts], rows.time[starts]
         if not self.source.duplicates:
             for index, column in enumerate(values):
@@ -89,9 +91,9 @@ class Aggregator:
         """Targets combine as asked. Other numbers are averaged and a category keeps its last level."""
 
         def rule(index: int) -> Combine:
-            return (
-                how if index < self.targets or how in ("first", "last") else "mean" if index < self.numbers else "last"
-            )
+            if index < self.targets or how in ("first", "last"):
+                return how
+            return "mean" if index < self.numbers else "last"
 
         return np.stack([combine(column, starts, rule(index)) for index, column in enumerate(values)])
 
@@ -101,13 +103,13 @@ class Aggregator:
         for row, count in zip(wrong[firsts], np.diff(firsts, append=len(wrong)).tolist(), strict=True):
             self.conflicts[column, int(series[row])] = (count, int(position[row]), float(low[row]), float(high[row]))
 
-    def notes(self) -> list[str]:
-        notes, how = [], self.source.duplicates
-        if self.extra and not self.conflicts:
-            rows = counted(self.extra, "duplicate row")
-            notes.append(f"Combined {rows} by their {how}." if how else f"Collapsed {rows} with identical values.")
+    def notes(self) -> list[Note]:
+        texts, how = [], self.source.duplicates
+        if self.duplicate_rows and not self.conflicts:
+            rows = counted(self.duplicate_rows, "duplicate row")
+            texts.append(f"Combined {rows} by their {how}." if how else f"Collapsed {rows} with identical values.")
         if self.source.aggregate:
-            notes.append(f"Each {self.timeline.grid.name} step is the {self.source.aggregate} of the values within it.")
+            texts.append(f"Each {self.timeline.grid.name} step is the {self.source.aggregate} of the values within it.")
         if self.short_sums:
-            notes.append(f"Left {counted(self.short_sums, 'sum')} missing, for want of some of the values.")
-        return notes
+            texts.append(f"Left {counted(self.short_sums, 'sum')} missing, for want of some of the values.")
+        return [Note(text) for text in texts]

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+RUN_SAMPLE = 200  # The rows that show whether labels come in runs, of which only the first need be looked up.
+MANY_ROWS = 1000  # From here on, Arrow numbers a column of integers faster than a join does.
 _CODE = "\0code"
 
 
@@ -15,7 +17,7 @@ class Codes:
     def encode(self, frame: pl.DataFrame) -> np.ndarray:
         if self.distinct.width and frame.schema != self.distinct.schema:  # Files of several formats.
             frame, self.distinct = frame.cast(pl.String), self.distinct.cast(pl.String)
-        if _changes(frame.head(200)).mean() > 0.5:
+        if _changes(frame.head(RUN_SAMPLE)).mean() > 0.5:
             return self._look_up(frame)
         runs = np.flatnonzero(_changes(frame))
         return self._look_up(frame[runs]).repeat(np.diff(runs, append=frame.height))
@@ -28,12 +30,8 @@ class Codes:
 
     def _look_up(self, frame: pl.DataFrame) -> np.ndarray:
         column = frame.to_series()
-        if (
-            frame.width == 1
-            and len(column) > 1000
-            and column.to_physical().dtype.is_integer()
-            and not column.has_nulls()
-        ):
+        is_integers = column.to_physical().dtype.is_integer() and not column.has_nulls()
+        if frame.width == 1 and frame.height > MANY_ROWS and is_integers:
             indices = column.to_physical().rechunk().to_arrow().dictionary_encode().indices
             local: np.ndarray = np.from_dlpack(indices)  # Arrow's own to_numpy would import pandas.
             row = np.empty(local.max() + 1, dtype=np.int32)

@@ -9,6 +9,7 @@ import numpy as np
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import check_size
+from nightcast.data_contracts.reading import Note
 from nightcast.tasks.ingest.arrays import each_cell
 from nightcast.tasks.ingest.observations import Observations, ObservationStream, Spool
 from nightcast.tasks.ingest.time.frequency import AGGREGATE_EXAMPLE
@@ -18,6 +19,8 @@ from nightcast.tasks.ingest.values.aggregation import Aggregator
 
 SPARSE_CELLS = 10_000_000  # Past this many steps, at least one in MAX_SPARSENESS must have a row.
 MAX_SPARSENESS = 100
+FEW_ROWS = 0.25  # The share of steps with a row below which longer steps are suggested.
+FAR_POSITION = 2**62  # Beyond any real one.
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def _scatter(
     observations: ObservationStream, grid: Grid, ids: Sequence[str], columns: int, copies: int
 ) -> tuple[GriddedValues, np.ndarray, int]:
     """The rows in place, which cells have one, and the number of rows."""
-    first, last, count = np.full(len(ids), 2**62), np.full(len(ids), -(2**62)), 0
+    first, last, count = np.full(len(ids), FAR_POSITION), np.full(len(ids), -FAR_POSITION), 0
     for rows in observations():
         np.minimum.at(first, rows.series, rows.time)
         np.maximum.at(last, rows.series, rows.time)
@@ -77,7 +80,9 @@ def _scatter(
 def _refuse_mixed_calendars(gridded: GriddedValues, filled: np.ndarray) -> None:
     """Weekly series that start on different days make a daily grid together, though none of them is daily."""
     rows, keys = np.count_nonzero(filled), np.count_nonzero(gridded.spans)
-    if keys > 1 and 4 * keys < rows < 0.6 * len(filled) and np.count_nonzero(filled[1:] & filled[:-1]) < keys:
+    has_enough_rows, has_many_holes = rows > 4 * keys, rows < 0.6 * len(filled)
+    # Fewer neighbouring rows than series can all be one series' end beside the next one's start.
+    if keys > 1 and has_enough_rows and has_many_holes and np.count_nonzero(filled[1:] & filled[:-1]) < keys:
         raise NightcastError(
             f"The series keep different calendars: together their times are {gridded.grid.name}, but no series has two "
             f"such steps in a row. Name their frequency to line them up, {AGGREGATE_EXAMPLE.format('weekly')}."
@@ -85,8 +90,10 @@ def _refuse_mixed_calendars(gridded: GriddedValues, filled: np.ndarray) -> None:
 
 
 def _off_grid(observations: ObservationStream, timeline: Timeline, parsed: ParsedTimes) -> list[Fault]:
-    found: dict[int, list[int]] = {}
-    for rows in observations() if timeline.off_grid.any() else ():
+    if not timeline.off_grid.any():
+        return []
+    found: dict[int, list[int]] = {}  # Each key's number of such rows, and the first one's time.
+    for rows in observations():
         rows = rows.where(timeline.off_grid[rows.time] & ~np.isnan(rows.values).all(axis=0))
         for key, first, count in zip(*np.unique(rows.series, return_index=True, return_counts=True), strict=True):
             found.setdefault(int(key), [0, parsed.wall[rows.time[first]]])[0] += int(count)
@@ -104,7 +111,7 @@ def put_on_grid(
     names: Sequence[str],
     aggregator: Aggregator,
     ahead: np.ndarray,
-    notes: list[str],
+    notes: list[Note],
 ) -> GriddedValues:
     """Place rows of the columns `names`. Those marked `ahead` are known in the future, so `until` does not cut them."""
     source, grid = aggregator.source, timeline.grid
@@ -112,7 +119,8 @@ def put_on_grid(
 
     def wanted() -> Iterator[Observations]:
         for rows in observations():
-            rows = rows if keep.all() else rows.where(keep[rows.time])
+            if not keep.all():
+                rows = rows.where(keep[rows.time])
             if ahead.any() and timeline.later.any():
                 rows = rows._replace(values=np.where(~ahead[:, None] & timeline.later[rows.time], np.nan, rows.values))
             yield rows
@@ -120,14 +128,14 @@ def put_on_grid(
     def located() -> Iterator[Observations]:
         return (rows._replace(time=timeline.position.take(rows.time)) for rows in wanted())
 
+    # A panel repeats each covariate for each target.
     copies = max(aggregator.targets, 1) * (1 + len(names) - aggregator.targets)
     gridded, filled, count = _scatter(located, grid, ids, len(names), copies)
     if not source.frequency:
         _refuse_mixed_calendars(gridded, filled)
-    if 0 < (share := np.count_nonzero(filled) / max(len(filled), 1)) < 0.25 and not source.frequency:
-        notes.append(
-            f"Only {share:.0%} of the {grid.name} steps have a row; `frequency` and `aggregate` lengthen them."
-        )
+        if 0 < (share := np.count_nonzero(filled) / max(len(filled), 1)) < FEW_ROWS:
+            advice = "`frequency` and `aggregate` lengthen them"
+            notes.append(Note(f"Only {share:.0%} of the {grid.name} steps have a row; {advice}."))
     if np.count_nonzero(filled) == count and not source.aggregate:
         aggregator.sentinels.clear(gridded.values[: aggregator.numbers], gridded.offsets[gridded.spans > 0])
     else:
@@ -136,13 +144,17 @@ def put_on_grid(
             for rows in aggregator.settled(wanted, count * len(names)):
                 spool.add(rows)
             gridded = _scatter(spool, grid, ids, len(names), copies)[0]
-    label = cache(grid.label)
+    gridded.faults += _conflicts(aggregator, names) + _off_grid(observations, timeline, parsed)
+    return gridded
+
+
+def _conflicts(aggregator: Aggregator, names: Sequence[str]) -> list[Fault]:
+    faults, label = [], cache(aggregator.timeline.grid.label)
     for (column, key), (times, position, low, high) in aggregator.conflicts.items():
         values = f"both {low:.7g} and {high:.7g}" if column < aggregator.numbers else "two levels"
         example = f"{names[column]} is {values} at {label(position)}"
-        gridded.faults.append(Fault("conflicts", key, column if column < aggregator.targets else None, times, example))
-    gridded.faults += _off_grid(observations, timeline, parsed)
-    return gridded
+        faults.append(Fault("conflicts", key, column if column < aggregator.targets else None, times, example))
+    return faults
 
 
 def with_spans(gridded: GriddedValues, spans: np.ndarray) -> GriddedValues:

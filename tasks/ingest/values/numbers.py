@@ -100,12 +100,9 @@ class NumberParser:
             for place, index in enumerate(texts):
                 columns[index] = parsed.slice(place * frame.height, frame.height)
         floats = [column if column.dtype == pl.Float32 else column.cast(pl.Float32) for column in columns]
-        named = (
-            frame
-            if not texts and all(map(operator.is_, floats, columns))
-            else pl.DataFrame(dict(zip(frame.columns, floats, strict=True)))
-        )
-        out = named.to_numpy(order="fortran", writable=True).T
+        if texts or not all(map(operator.is_, floats, columns)):
+            frame = pl.DataFrame(dict(zip(frame.columns, floats, strict=True)))
+        out = frame.to_numpy(order="fortran", writable=True).T
         if self.missing:
             codes = pl.Series(self.missing).str.replace(",", ".").cast(pl.Float32, strict=False).drop_nulls()
             out[np.isin(out, codes.to_numpy())] = np.nan
