@@ -1,8 +1,6 @@
 """Named public data sets: looked up under NIGHTCAST_DATA, and downloaded there when absent."""
 
 import gzip
-import hashlib
-import logging
 import shutil
 import tempfile
 import zipfile
@@ -10,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from nightcast.data_contracts.errors import NightcastError, suggest
+from nightcast.data_contracts.errors import NightcastError, TransientError, suggest
 from nightcast.tasks.storage.atomic import atomic
 from nightcast.tasks.storage.environment import data_root
 
-MAX_DOWNLOAD_BYTES = 1 << 31
+GZIP_LEVEL = 3  # Much faster than the default, and nearly as small.
 _GITHUB = "https://raw.githubusercontent.com"
 _ETT_MD5 = {
     "ETTh1": "8381763947c85f4be6ac456c508460d6",
@@ -23,8 +21,6 @@ _ETT_MD5 = {
     "ETTm2": "7687e47825335860bf58bccb31be0c56",
 }
 
-log = logging.getLogger("nightcast")
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -32,7 +28,7 @@ class Dataset:
 
     paths: tuple[str, ...]
     url: str | None = None
-    checksum: tuple[str, str] | None = None
+    checksum: str | None = None  # As in "md5:8381...".
     members: str | None = None  # Unpack the files that match, from the archive inside the download.
     saved_as: str | None = None
     origin: str = "its publisher"  # Where to get it, if there is no address.
@@ -43,7 +39,7 @@ _JENA = "jena_climate_2009_2016.csv.zip"
 DATASETS = {
     **{
         f"ett/{name}": Dataset(
-            (f"ett/{name}.csv.gz",), f"{_GITHUB}/zhouhaoyi/ETDataset/main/ETT-small/{name}.csv", ("md5", md5)
+            (f"ett/{name}.csv.gz",), f"{_GITHUB}/zhouhaoyi/ETDataset/main/ETT-small/{name}.csv", f"md5:{md5}"
         )
         for name, md5 in _ETT_MD5.items()
     },
@@ -97,48 +93,41 @@ def locate(name: str) -> Path:
             f"Get it from {dataset.origin} and save it there, or set NIGHTCAST_DATA.{hint}"
         )
     path = root / (dataset.saved_as or dataset.paths[0])
-    with tempfile.TemporaryFile() as file:
-        _download(dataset.url, dataset.checksum, file, path)
-        _store(file, dataset, path)
+    from nightcast.tasks.datasets.transfer import download  # Few runs need it, and it is slow to import.
+
+    with tempfile.TemporaryDirectory() as folder:
+        advice = f"Try again, or get it another way and save it as {path}."
+        _store(download(dataset.url, dataset.checksum, Path(folder), advice), dataset, path)
     return path
 
 
-def _download(url: str, checksum: tuple[str, str] | None, file: IO[bytes], path: Path) -> None:
-    import httpx
-
-    log.info("Downloading %s", url)
-    digest = hashlib.new(checksum[0] if checksum else "sha256", usedforsecurity=False)
-    fix = f"Try again, or get it another way and save it as {path}."
-    try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
-            if response.is_error or "html" in response.headers.get("content-type", ""):
-                raise NightcastError(f"{url} answered with status {response.status_code} and no data. {fix}")
-            for chunk in response.iter_bytes():
-                digest.update(chunk)
-                if file.write(chunk) and file.tell() > MAX_DOWNLOAD_BYTES:
-                    raise NightcastError(f"{url} sent over 2 GB, which is the limit. {fix}")
-    except httpx.HTTPError as error:
-        raise NightcastError(f"Could not download {url} ({error}). {fix}") from None
-    if checksum and digest.hexdigest() != checksum[1]:
-        raise NightcastError(f"{url} did not match its published checksum, so it was not kept. {fix}")
-    file.seek(0)
-
-
-def _store(file: IO[bytes], dataset: Dataset, path: Path) -> None:
-    if (dataset.members or path.suffix == ".zip") and not zipfile.is_zipfile(file):
-        raise NightcastError(f"{dataset.url} did not send a whole archive; try again.")
-    file.seek(0)
+def _store(downloaded: Path, dataset: Dataset, path: Path) -> None:
+    if (dataset.members or path.suffix == ".zip") and not zipfile.is_zipfile(downloaded):
+        raise TransientError(f"{dataset.url} did not send a whole archive; try again.")
     with atomic(path) as draft:
-        if dataset.members is None:
-            with gzip.open(draft, "wb", 3) if path.suffix == ".gz" else draft.open("wb") as out:
-                shutil.copyfileobj(file, out)
-            return
-        draft.mkdir()
-        outer = zipfile.ZipFile(file)
-        for archive in (outer, *(zipfile.ZipFile(outer.open(n)) for n in outer.namelist() if n.endswith(".zip"))):
+        if dataset.members:
+            _unpack(downloaded, dataset.members, draft)
+            if not any(draft.iterdir()):
+                raise NightcastError(f"{dataset.url} held no file called {dataset.members}.")
+        elif path.suffix == ".gz":
+            with downloaded.open("rb") as content:
+                _compress(content, draft)
+        else:
+            shutil.copyfile(downloaded, draft)
+
+
+def _unpack(path: Path, pattern: str, folder: Path) -> None:
+    """Save the files that match, from an archive and from the archives directly inside it."""
+    folder.mkdir()
+    with zipfile.ZipFile(path) as outer:
+        inner = [zipfile.ZipFile(outer.open(name)) for name in outer.namelist() if name.endswith(".zip")]
+        for archive in (outer, *inner):
             for member in map(PurePosixPath, archive.namelist()):
-                if member.match(dataset.members):
-                    with archive.open(str(member)) as packed, gzip.open(draft / f"{member.name}.gz", "wb", 3) as out:
-                        shutil.copyfileobj(packed, out)
-        if not any(draft.iterdir()):
-            raise NightcastError(f"{dataset.url} held no file called {dataset.members}.")
+                if member.match(pattern):
+                    with archive.open(str(member)) as content:
+                        _compress(content, folder / f"{member.name}.gz")
+
+
+def _compress(content: IO[bytes], path: Path) -> None:
+    with gzip.open(path, "wb", GZIP_LEVEL) as out:
+        shutil.copyfileobj(content, out)

@@ -28,7 +28,7 @@ class Page(NamedTuple):
     agent: str
 
 
-def listed(pages: str | Sequence[str]) -> list[Page]:
+def read_pages(pages: str | Sequence[str]) -> list[Page]:
     """The pages of a list, or of a file with one on each line."""
     if isinstance(pages, str):
         try:

@@ -55,13 +55,14 @@ def write_submission(forecast: Path, key: Path, out: Path, unknown_as_zero: bool
 
     malformed, unknown = table["day"].is_null() | table["Id"].is_null(), table["number"].is_null()
     if malformed.any():
-        line = malformed.arg_true()[0] + 2
+        line = malformed.arg_true()[0] + 2  # Lines count from 1, and the first is the header.
         raise NightcastError(f"Line {line:,} of {key} needs an Id, and a Page that ends in _YYYY-MM-DD.")
     if unknown.any() and (unknown.all() or not unknown_as_zero):
         page = keys.slice(unknown.arg_true()[0], 1).collect()["page"][0]
+        alternative = "" if unknown.all() else ", or pass --unknown-as-zero"
         raise NightcastError(
             f"{unknown.sum():,} keys name pages that were not forecast, such as {page!r}. Forecast from the data that "
-            "goes with this key file" + ("." if unknown.all() else ", or pass --unknown-as-zero.")
+            f"goes with this key file{alternative}."
         )
     if (table["Visits"].is_null() & ~unknown).any():
         first, last = forecasts.select(first=pl.col("day").min(), last=pl.col("day").max()).collect().row(0)

@@ -10,9 +10,9 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import Config
-from nightcast.tasks.datasets.page_names import listed
+from nightcast.tasks.datasets.page_names import read_pages
 from nightcast.tasks.datasets.wikimedia import api, dumps
-from nightcast.tasks.datasets.wikimedia.web import Web
+from nightcast.tasks.datasets.wikimedia.client import Client
 
 GRID = Grid("day")
 FIRST_DAY = (date(2015, 7, 1) - api.EPOCH).days
@@ -38,22 +38,24 @@ def fetch(config: Config, cutoff: int, held: Held | None) -> Reading:
     assert settings
     if config.data or config.static or config.past or config.future or config.join or config.holidays:
         raise NightcastError("`wikimedia` takes the place of `data` and of covariates; remove one or the other.")
-    pages = listed(settings.pages)
-    first = (settings.since - api.EPOCH).days if settings.since else max(cutoff - HISTORY_DAYS[settings.via], FIRST_DAY)
+    pages = read_pages(settings.pages)
+    first = max(cutoff - HISTORY_DAYS[settings.via], FIRST_DAY)
+    if settings.since:
+        first = (settings.since - api.EPOCH).days
     if first >= cutoff:
         raise NightcastError(f"The page views start at {GRID.label(first)}, not before this night; check `since`.")
-    known = np.array([bool(held and page.name in held.pages) for page in pages])
-    fresh = min(held.present, cutoff) if held else first
-    with Web(settings) as web:
+    held = held or Held(pages=frozenset(), present=first, gaps=frozenset())
+    known = np.array([page.name in held.pages for page in pages])
+    fresh = min(held.present, cutoff)
+    with Client(settings) as client:
         if settings.via == "api":
-            again = min([fresh - settings.reread_days, cutoff - 1, *(held.gaps if held else ())])
+            again = min([fresh - settings.reread_days, cutoff - 1, *held.gaps])
             starts = np.where(known, max(again, FIRST_DAY), first)
-            start, views = api.views(web, pages, starts, cutoff)
+            start, views = api.views(client, pages, starts, cutoff)
         else:
-            days = sorted(
-                {*range(fresh, cutoff), *(day for day in (held.gaps if held else ()) if first <= day < cutoff)}
-            )
-            start, views = dumps.views(web, pages, days, cutoff)
-    views[~known[:, None] & ~np.logical_or.accumulate(views > 0, axis=1)] = np.nan
+            gaps = [day for day in held.gaps if first <= day < cutoff]
+            start, views = dumps.views(client, pages, sorted({*range(fresh, cutoff), *gaps}), cutoff)
+    before_first_view = ~np.logical_or.accumulate(views > 0, axis=1)
+    views[~known[:, None] & before_first_view] = np.nan
     panel = Panel.from_matrix(GRID, [page.name for page in pages], views, start)
     return Reading(panel, f"Wikimedia's {settings.via}")

@@ -17,7 +17,7 @@ import polars as pl
 
 from nightcast.tasks.datasets.page_names import Page
 from nightcast.tasks.datasets.wikimedia.api import EPOCH
-from nightcast.tasks.datasets.wikimedia.web import Web
+from nightcast.tasks.datasets.wikimedia.client import Client
 from nightcast.tasks.storage.cache import remembered
 
 AGENTS = ("user", "spider", "automated")
@@ -36,7 +36,8 @@ def _batches(response: httpx.Response) -> Iterator[bytes]:
     unpacker, text = bz2.BZ2Decompressor(), bytearray()
     for chunk in response.iter_bytes():
         while chunk or not (unpacker.needs_input or unpacker.eof):
-            unpacker = bz2.BZ2Decompressor() if unpacker.eof else unpacker
+            if unpacker.eof:
+                unpacker = bz2.BZ2Decompressor()
             try:
                 text += unpacker.decompress(chunk, BATCH_BYTES)
             except OSError as error:
@@ -57,8 +58,10 @@ def _keys(pages: Sequence[Page]) -> pl.DataFrame:
     rows = []
     for row, page in enumerate(pages):
         wiki = page.project.removesuffix(".org")
-        quoted = '"' + re.sub(r'(["\\])', r"\\\1", page.title) + '"'
-        for title in (page.title, quoted) if '"' in page.title else (page.title,):
+        titles = [page.title]
+        if '"' in page.title:
+            titles.append('"' + re.sub(r'(["\\])', r"\\\1", page.title) + '"')
+        for title in titles:
             rows += [(f"{name} {title}", row, page.access) for name in {wiki, wiki.removeprefix("www.")}]
     return pl.DataFrame(rows, ["key", "row", "wanted"], orient="row")
 
@@ -91,33 +94,35 @@ def _totals(keys: pl.DataFrame, count: int, response: httpx.Response) -> np.ndar
     return totals
 
 
-def _file_views(web: Web, path: str, keys: pl.DataFrame, count: int) -> np.ndarray:
+def _file_views(client: Client, path: str, keys: pl.DataFrame, count: int) -> np.ndarray:
     logger.info("Reading %s", path)
-    if (totals := web.get(path, partial(_totals, keys, count))) is None:
+    if (totals := client.get(path, partial(_totals, keys, count))) is None:
         raise _NotYet
     return totals.astype(np.float32)
 
 
-def views(web: Web, pages: Sequence[Page], days: Sequence[int], cutoff: int) -> tuple[int, np.ndarray]:
+def views(client: Client, pages: Sequence[Page], days: Sequence[int], cutoff: int) -> tuple[int, np.ndarray]:
     """The first day, and [pages, days] views; NaN where a file is not published. A fetch that dies resumes."""
     first, keys, agents = min(days, default=cutoff - 1), _keys(pages), np.array([page.agent for page in pages])
     matrix = np.full((len(pages), cutoff - first), np.nan, dtype=np.float32)
     listing = hashlib.sha256("\n".join(page.name for page in pages).encode()).hexdigest()
     for day in days:
-        when, parts = EPOCH + timedelta(day), []
+        when, total = EPOCH + timedelta(day), np.zeros(len(pages))
+        seen, awaited = np.zeros((2, len(pages)), dtype=bool)
         for agent in AGENTS:
             counted = (agents == agent) | (agents == "all-agents")
             if not counted.any():
                 continue
             path = f"{when:%Y}/{when:%Y-%m}/pageviews-{when:%Y%m%d}-{agent}.bz2"
+            fetch = partial(_file_views, client, path, keys, len(pages))
             try:
-                fetch = partial(_file_views, web, path, keys, len(pages))
-                parts.append((counted, remembered("dump", [web.address, path, listing], fetch), False))
+                in_file = remembered("dump", [client.address, path, listing], fetch)
             except _NotYet:
-                optional = agent == "automated" and str(when) < FIRST_AUTOMATED
-                parts.append((counted, np.full(len(pages), np.nan), not optional))
-        some = np.any([counted & ~np.isnan(totals) for counted, totals, _ in parts], axis=0)
-        awaited = np.any([counted & lacking for counted, _, lacking in parts], axis=0)
-        total = np.nansum([np.where(counted, totals, 0) for counted, totals, _ in parts], axis=0)
-        matrix[:, day - first] = np.where(some & ~awaited, total, np.nan)
+                if agent != "automated" or str(when) >= FIRST_AUTOMATED:
+                    awaited |= counted
+                continue
+            found = counted & ~np.isnan(in_file)
+            total[found] += in_file[found]
+            seen |= found
+        matrix[:, day - first] = np.where(seen & ~awaited, total, np.nan)
     return first, matrix

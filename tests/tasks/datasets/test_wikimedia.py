@@ -11,7 +11,8 @@ import pytest
 from nights import START, Site, day, serving
 
 from nightcast import NightcastError
-from nightcast.tasks.datasets.wikimedia import dumps, web
+from nightcast.data_contracts.errors import TransientError
+from nightcast.tasks.datasets.wikimedia import client, dumps
 from nightcast.tasks.nightly import clock, intake
 
 CONTACT = "ops@example.org"
@@ -60,7 +61,7 @@ class Wikimedia:
 
 @pytest.fixture
 def wiki(tmp_path, monkeypatch):
-    monkeypatch.setattr(web, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(client, "FIRST_WAIT", 0.001)
     monkeypatch.setattr(dumps, "BATCH_BYTES", 100)
     mock, site = Wikimedia(), Site(tmp_path)
     with serving(mock) as url:
@@ -116,20 +117,30 @@ def test_requests_are_paced_and_wait_as_told(wiki):
 
 
 @pytest.mark.parametrize(
-    ("via", "answer", "words"),
+    ("via", "answer", "words", "may_pass"),
     [
-        ("api", (500, {}, b""), "failed 5 times, last with status 500"),
-        ("api", (403, {}, b""), "refused with status 403"),
-        ("api", (429, {"Retry-After": "Wed, 01 Jan 2200 00:00:00 GMT"}, b""), "asks for a pause"),
-        ("dumps", (200, {}, bz2.compress(b"en.wikipedia Seoul 7 desktop 1 A1\n")[:-9]), "cut short"),
-        ("dumps", (200, {}, b"<html>"), "not a bzip2 file"),
+        ("api", (500, {}, b""), "failed 5 times, last with status 500", True),
+        ("api", (429, {}, b""), "failed 5 times, last with status 429", True),
+        ("api", (403, {}, b""), "refused with status 403", False),
+        ("api", (429, {"Retry-After": "Wed, 01 Jan 2200 00:00:00 GMT"}, b""), "asks for a pause", False),
+        ("dumps", (200, {}, bz2.compress(b"en.wikipedia Seoul 7 desktop 1 A1\n")[:-9]), "cut short", True),
+        ("dumps", (200, {}, b"<html>"), "not a bzip2 file", True),
     ],
 )
-def test_a_failing_service_stores_nothing(wiki, via, answer, words):
+def test_a_failing_service_stores_nothing(wiki, via, answer, words, may_pass):
     wiki.troubles = [answer] * 5
-    with pytest.raises(NightcastError, match=words):
+    with pytest.raises(NightcastError, match=words) as caught:
         wiki.night(4, via=via)
+    assert isinstance(caught.value, TransientError) == may_pass
+    assert len(wiki.requests) == (5 if may_pass else 1)
     assert not wiki.site.files()
+
+
+def test_the_last_pause_is_kept_before_the_stage_may_run_again(wiki):
+    wiki.troubles = [(503, {}, b"")] * 4 + [(429, {"Retry-After": "1"}, b"")]
+    with pytest.raises(TransientError):
+        wiki.night(4)
+    assert time.monotonic() - wiki.requests[-1][0] >= 1
 
 
 @pytest.mark.parametrize(
