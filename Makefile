@@ -2,19 +2,25 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: run test lint install
+.PHONY: run test test-docs lint settings-page install
 
 run: install
 	$(BIN)/nightcast run tourism-monthly
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-docs: install
+	$(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+settings-page: install
+	$(BIN)/python docs/settings_page.py
 
 install: .venv/installed
 

@@ -1,4 +1,4 @@
-"""IMDB sentiment with the forecasters' recurrent encoder: a source's recipe, then an embedding with an LSTM.
+"""IMDB sentiment with the forecasters' recurrent encoder: a teaching recipe, then an embedding with an LSTM.
 
 python benchmarks/imdb.py FOLDER
 
@@ -39,7 +39,7 @@ def encode(texts: list[list[str]], vocabulary: dict[str, int]) -> Tensor:
     return torch.tensor([[PADDING] * (LENGTH - len(tail)) + tail for tail in tails])
 
 
-class SourceRecipe(nn.Module):
+class TeachingRecipe(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder, self.head = RecurrentEncoder("relu", WORDS, 128, layers=2, init="he"), nn.Linear(128, 1)
@@ -98,7 +98,7 @@ def main() -> None:
     words, test = encode(texts, vocabulary), (encode(test_texts, vocabulary), test_labels)
     fitting, held_out = (words[VALIDATION:], labels[VALIDATION:]), (words[:VALIDATION], labels[:VALIDATION])
     recipes = {
-        "one-hot, two ReLU RNN layers": lambda: train(SourceRecipe(), (words, labels), 20, 1e-3),
+        "one-hot, two ReLU RNN layers": lambda: train(TeachingRecipe(), (words, labels), 20, 1e-3),
         "embedding, LSTM": lambda: train(Gated(), fitting, 10, 3e-3, held_out),
     }
     print(f"{'model':<30}{'weights':>9}{'accuracy':>10}{'CPU s':>7}")
@@ -110,7 +110,7 @@ def main() -> None:
         print(
             f"{title:<30}{weights:>9,}{accuracy(model, test):>10.1%}{time.process_time() - started:>7.0f}", flush=True
         )
-    print("The source reports 62.5% for the first recipe.")
+    print("The first recipe is quoted at 62.5%.")
 
 
 if __name__ == "__main__":

@@ -3,4 +3,4 @@ data: dataset:tourism-monthly
 horizon: 24
 metric: mase
 minimum: 0
-extra_models: [lstm, nbeats, dlinear]
+extra_models: [{name: lstm, options: {lookback: 36, hidden: 64, steps: 1500}}, nbeats, dlinear]

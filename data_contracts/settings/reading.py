@@ -142,8 +142,8 @@ class Source(Columns):
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
-        for name in {name.casefold() for name in self.future} & {name.casefold() for name in self.target}:
-            raise ValueError(f"{name!r} is a target, so it cannot also be known in the future: take it out of `future`")
+        if both := {name.casefold() for name in self.future} & {name.casefold() for name in self.target}:
+            raise ValueError(f"{min(both)!r} is a target, so it cannot also be known ahead: take it out of `future`")
         declared = [name.casefold() for name in (*self.static, *self.past, *self.future)]
         for name in declared:
             if declared.count(name) > 1:

@@ -86,7 +86,8 @@ class FittedChronos(Fitted):
         """Non-negative series go in as log1p. Those of like length go together, so that little is padding."""
         options, horizon = self.model.options, self.model.goal.horizon
         forecast, order = np.zeros((len(panel), horizon), dtype=np.float32), np.argsort(panel.lengths, kind="stable")
-        for rows in np.array_split(order, -(-len(panel) // BATCH)) if len(panel) else ():
+        for first in range(0, len(panel), BATCH):
+            rows = order[first : first + BATCH]
             width = int(np.clip(panel.lengths[rows].max(), 1, options.lookback))
             values = panel.window(rows, panel.ends[rows] - width, width)
             logged = ~(values < 0).any(axis=1, keepdims=True)

@@ -36,7 +36,8 @@ class Encoder:
     @classmethod
     def fit(cls, panel: Panel, inputs: frozenset[str], raw: bool = False) -> Self:
         numbers, levels = {}, {}
-        for name, column in sorted(panel.static.items()) if "static" in inputs else ():
+        static = panel.static if "static" in inputs else {}
+        for name, column in sorted(static.items()):
             if column.dtype != object:
                 numbers[name] = _moments(column)
                 continue
@@ -45,8 +46,10 @@ class Encoder:
         sample = panel.take(spread_rows(len(panel), max(2_000_000 // max(int(panel.lengths.max()), 1), 1)))
 
         def moments(role: str) -> dict[str, list[float]]:
+            if role not in inputs:
+                return {}
             width, found = int(sample.lengths.max()), {}
-            for name in sorted(getattr(panel, role)) if role in inputs else ():
+            for name in sorted(getattr(panel, role)):
                 values = sample.window(slice(None), sample.ends - width, width, name)
                 found[name] = [0.0, 1.0] if "=" in name else _moments(values)
             return found

@@ -5,6 +5,7 @@ a small regression expects from the series' recent volatility and the step. Quan
 groups of steps, then turn any forecast and width into quantiles, probabilities or whole scenarios.
 """
 
+import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -35,7 +36,7 @@ def volatility(panel: Panel, goal: Goal, traits: Traits) -> np.ndarray:
     """[series, 5] mean absolute changes: over a step (lately, and for longer), a season and the horizon;
     and the distance from the mean. NaN where too little is observed."""
     found, season = np.empty((len(panel), 5), dtype=np.float32), goal.season
-    reach = -(-goal.horizon // season) * season
+    reach = math.ceil(goal.horizon / season) * season
     for rows, block in panel.blocks(goal.recent + reach):
         x = _forward(block, traits.take(rows))
         step, recent = np.abs(np.diff(x)), x[:, -goal.recent :]

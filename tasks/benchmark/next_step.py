@@ -12,7 +12,7 @@ from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row,
 
 BATCH = 32
 NETWORK: dict[str, Any] = {"hidden": 128, "layers": 2, "extras": False, "recency": 1.0, "full_windows": True}
-SOURCE_RECIPE: dict[str, Any] = {
+TEACHING_RECIPE: dict[str, Any] = {
     **{"scaler": "none", "log": False, "raw_covariates": True, "loss": "mse", "batch_size": BATCH},
     **{"learning_rate": 1e-3, "schedule": "constant", "clip": 0.0, "patience": 0},
 }
@@ -27,7 +27,7 @@ OUR_RECIPE: dict[str, Any] = {
 
 
 class NextStep(Benchmark):
-    """The source's figures are for other years, so they are context and not published values."""
+    """The figures quoted for the teaching recipe are for other years, so they are only context."""
 
     metrics = ("rmse", "mae")
     lookback: ClassVar[int]
@@ -41,7 +41,7 @@ class NextStep(Benchmark):
 
     @property
     def size(self) -> str:
-        return f"The source's size: two layers of 128 and {self.epochs} epochs, so --full changes nothing."
+        return f"The recipe's size: two layers of 128 and {self.epochs} epochs, so --full changes nothing."
 
     def case(self, data: str, horizon: int) -> Case:
         length = int(self.panel.lengths[0])
@@ -52,7 +52,7 @@ class NextStep(Benchmark):
         network: dict[str, Any] = NETWORK | {"lookback": self.lookback}
         steps = self.epochs * math.ceil(0.8 * self.panel.lengths[0] / BATCH)
         yield self.contestant(self.name, 1, "persistence", "naive")
-        yield self.contestant(self.name, 1, "lstm-source-recipe", "lstm", **network | SOURCE_RECIPE, steps=steps)
+        yield self.contestant(self.name, 1, "lstm-source-recipe", "lstm", **network | TEACHING_RECIPE, steps=steps)
         yield self.contestant(self.name, 1, "lstm", **network | OUR_RECIPE | self.ours)
 
     def findings(self, rows: list[Row]) -> list[str]:
@@ -62,11 +62,11 @@ class NextStep(Benchmark):
 
 class Seoul(NextStep):
     lookback, epochs = 3, 50
-    context = "The data is Seoul's Jongno-gu station in 2021. The source reports RMSE 7.94 on 2020, with no baseline."
+    context = "The data is Seoul's Jongno-gu station in 2021. The recipe is quoted at RMSE 7.94 on 2020."
     ours: ClassVar = {"loss": "mae", "steps": 400}
 
 
 class Jena(NextStep):
     lookback, epochs = 2, 20
-    context = "The data is Jena in 2020. The source reports RMSE 0.80 on 2016."
+    context = "The data is Jena in 2020. The recipe is quoted at RMSE 0.80 on 2016."
     ours: ClassVar = {"steps": 1500}

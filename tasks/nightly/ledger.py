@@ -135,7 +135,7 @@ class Ledger(BaseModel):
     def load(cls, root: Path) -> Self:
         if (root / "current").is_symlink():
             return read_record(root / "current" / "ledger.json", cls)
-        if (root / "current").exists() or numbers_in(root / "forecasts")[-1:] > [1]:
+        if (root / "current").exists() or max(numbers_in(root / "forecasts"), default=0) > 1:
             raise NightcastError(f"{root / 'current'} must be a link to the newest folder in `releases`; restore it.")
         return cls()
 

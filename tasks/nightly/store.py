@@ -6,7 +6,6 @@ A series keeps its row, and its extent never shrinks, so the tables of versions 
 """
 
 import uuid
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -21,20 +20,16 @@ from pydantic import BaseModel
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
-from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
+from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note, Reading
 from nightcast.data_contracts.settings.reading import Source
+from nightcast.tasks.nightly.cells import TARGET, blank_panel, differences, fields_of, last_values, write_changes
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import FORMAT, numbered, numbers_in, read_record
 from nightcast.tasks.storage.atomic import durable_folder
 
-TARGET = "y"
+NEVER_SEEN = -(2**62)
 RECENT_DAYS = 28
-CELLS = pa.schema(
-    pa.field(name, kind, nullable=False)
-    for name, kind in (("series", pa.int32()), ("position", pa.int64()), ("value", pa.float32()))
-)
-_PACKING = {"series": "DELTA_BINARY_PACKED", "position": "DELTA_BINARY_PACKED"}
 
 
 class Version(BaseModel):
@@ -60,50 +55,6 @@ class Version(BaseModel):
 
 class _Unchanged(Exception):
     """Abandons a draft."""
-
-
-def _buffers(panel: Panel) -> dict[str, np.ndarray]:
-    roles = {f"{role}:{name}": values for role in ("past", "future") for name, values in getattr(panel, role).items()}
-    return {TARGET: panel.values} | roles
-
-
-def _blank(grid: Grid, ids: np.ndarray, series: pl.DataFrame, fields: list[str]) -> Panel:
-    starts, ends, reaches = (series[name].to_numpy() for name in ("start", "end", "reach"))
-    spans = reaches - starts
-    check_size(int(spans.sum()) * len(fields))
-    buffers = {name: np.full(spans.sum(), np.nan, dtype=np.float32) for name in fields}
-    past, future = (
-        {name.removeprefix(role): values for name, values in buffers.items() if name.startswith(role)}
-        for role in ("past:", "future:")
-    )
-    return Panel(grid, ids, buffers[TARGET], spans.cumsum() - spans, starts, ends - starts, spans, {}, past, future)
-
-
-def _last_values(panel: Panel) -> np.ndarray:
-    """The position after each series' last value, or its start."""
-    ends = panel.starts.copy()
-    for rows, block in panel.blocks():
-        seen = ~np.isnan(block[:, ::-1])
-        ends[rows] = np.where(seen.any(axis=1), panel.ends[rows] - seen.argmax(axis=1), ends[rows])
-    return ends
-
-
-def _differences(
-    new: Panel, whole: Panel, rows: np.ndarray, field: str, withdraws: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    """Write `new` over its `rows` of `whole`. Yield the series, positions, old and new values of what changed."""
-    source, target = _buffers(new)[field], _buffers(whole)[field]
-    sizes = new.spans if field.startswith("future:") else np.clip(whole.ends[rows] - new.starts, 0, new.lengths)
-    origins = whole.offsets[rows] + new.starts - whole.starts[rows]
-    for part in np.split(np.arange(len(new)), np.flatnonzero(np.diff(sizes.cumsum() // BLOCK_CELLS)) + 1):
-        before, steps = sizes[part].cumsum() - sizes[part], np.arange(sizes[part].sum())
-        cells = (origins[part] - before).repeat(sizes[part]) + steps
-        old, values = target[cells], source[(new.offsets[part] - before).repeat(sizes[part]) + steps]
-        changed = np.flatnonzero((old != values) & (~np.isnan(values) | (withdraws & ~np.isnan(old))))
-        if len(changed):
-            series, cells = rows[part].repeat(sizes[part])[changed], cells[changed]
-            target[cells] = values[changed]
-            yield series, cells - whole.offsets[series] + whole.starts[series], old[changed], values[changed]
 
 
 @dataclass(frozen=True)
@@ -138,7 +89,7 @@ class Store:
         return {column.name: column.to_numpy() for column in table}
 
     def _fill(self, panel: Panel, until: int) -> None:
-        buffers, zero = _buffers(panel), panel.offsets - panel.starts
+        buffers, zero = fields_of(panel), panel.offsets - panel.starts
         for number in range(1, until + 1):
             version = self.version(number)
             for index, field in enumerate(version.fields):
@@ -152,7 +103,7 @@ class Store:
     def rebuild(self, number: int) -> Panel:
         """All that the store held at a version."""
         version, series = self.version(number), self.series(number)
-        panel = _blank(version.grid, series["series_id"].to_numpy(), series, version.fields)
+        panel = blank_panel(version.grid, series["series_id"].to_numpy(), series, version.fields)
         self._fill(panel, number)
         return replace(panel, static=self._static(version)).trimmed()
 
@@ -177,9 +128,9 @@ class Store:
 
     def _extents(self, last: Version | None, new: Panel, aligned: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The series so far, and with those of `new`. `source` is a series' row in `new`."""
-        ends = _last_values(new)
+        ends = last_values(new)
         seen = ends > new.starts
-        present = max([*([int(ends[seen].max())] if seen.any() else []), *([last.present] if last else [])])
+        present = int(ends[seen].max(initial=last.present if last else NEVER_SEEN))
         starts = np.minimum(new.starts, present)
         reaches = np.where(new.spans > 0, new.starts + new.spans, starts) if new.future else starts
         ids = pl.Series(new.ids.tolist(), dtype=pl.String)
@@ -196,48 +147,33 @@ class Store:
         aligned = last.aligned if last else new.grid.unit != "integer" or new.aligned
         before, series = self._extents(last, new, aligned)
         rows = series["source"].arg_sort(nulls_last=True).head(len(new)).to_numpy().astype(np.int64)
-        columns = {field.partition("=")[0] for field in _buffers(new)}  # A level may be absent tonight.
+        columns = {field.partition("=")[0] for field in fields_of(new)}  # A level may be absent tonight.
         kept = [field for field in (last.fields if last else []) if field.partition("=")[0] in columns]
-        fields = list(dict.fromkeys([*kept, *_buffers(new)]))
-        panel = _blank(new.grid, series["series_id"].to_numpy(), series, fields)
+        fields = list(dict.fromkeys([*kept, *fields_of(new)]))
+        panel = blank_panel(new.grid, series["series_id"].to_numpy(), series, fields)
         self._fill(panel, number - 1)
 
-        extra = len(series) - len(before)
-        known_until = np.pad(np.where(before["seen"], before["end"], -(2**62)), (0, extra), constant_values=-(2**62))
-        tally = Counter(new_series=len(series.filter("seen")) - len(before.filter("seen")))
+        known_until = np.full(len(series), NEVER_SEEN)
+        known_until[: len(before)] = np.where(before["seen"], before["end"], NEVER_SEEN)
+        tallies = {}
         for index, field in enumerate(fields):
-            with pq.ParquetWriter(
-                draft / f"cells-{index}.parquet",
-                CELLS,
-                compression="zstd",
-                use_dictionary=["value"],
-                column_encoding=_PACKING,
-                write_statistics=False,
-                write_page_checksum=True,
-            ) as writer:
-                changes = _differences(new, panel, rows, field, withdraws) if field in _buffers(new) else ()
-                for which, positions, old, values in changes:
-                    writer.write_table(pa.table([which.astype(np.int32), positions, values], schema=CELLS))
-                    tally["cells"] += len(values)
-                    if field == TARGET:
-                        fresh, late, gone = np.isnan(old), positions < known_until[which], np.isnan(values)
-                        kinds = {"new": fresh & ~late, "late": fresh & late, "revised": ~fresh & ~gone}
-                        kinds |= {"withdrawn": gone, "negative": values < 0, "fractions": np.floor(values) < values}
-                        tally.update({kind: int(np.count_nonzero(mask)) for kind, mask in kinds.items()})
+            changes = differences(new, panel, rows, field, withdraws) if field in fields_of(new) else iter(())
+            tallies[field] = write_changes(changes, draft / f"cells-{index}.parquet", known_until)
+        tally, any_changed = tallies[TARGET], any(one["cells"] for one in tallies.values())
+        tally["new_series"] = len(series.filter("seen")) - len(before.filter("seen"))
 
-        earlier, static = self._static(last), {}
-        for name, column in new.static.items():
-            static[name] = np.full(len(series), None if column.dtype == object else np.nan, dtype=column.dtype)
-            if name in earlier and earlier[name].dtype == column.dtype:
-                static[name][: len(earlier[name])] = earlier[name]
-            static[name][rows] = column
+        earlier = self._static(last)
+        static = _merged_static(earlier, new, rows, len(series))
         table, same_static = _static_table(static), _static_table(static).equals(_static_table(earlier))
         panel, series = replace(panel, static=static), series.drop("source")
-        if last and not tally["cells"] and same_static and fields == last.fields and len(series) == len(before):
+        if last and not any_changed and same_static and fields == last.fields and len(series) == len(before):
             return last, panel
 
         tables = {"ids": series.select("series_id")[len(before) :], "series": series.drop("series_id")}
-        for name, frame in (tables | ({"static": table} if static and not same_static else {})).items():
+        static_in = last.static_in if last and static else None
+        if static and not same_static:
+            tables["static"], static_in = table, number
+        for name, frame in tables.items():
             pq.write_table(frame.to_arrow(), draft / f"{name}.parquet", compression="zstd", write_page_checksum=True)
         recent = panel.blocks(min(steps_in(new.grid, RECENT_DAYS, RECENT_DAYS), int(panel.lengths.max())))
         version = Version(
@@ -247,17 +183,28 @@ class Store:
             aligned=aligned,
             present=int(panel.ends.max()),
             fields=fields,
-            static_in=(last.static_in if last and same_static else number) if static else None,
+            static_in=static_in,
             source=reading.source.model_dump(mode="json", exclude_unset=True, exclude={"until", "expectations"}),
             layout=reading.layout,
             notes=[note.text for note in reading.notes],
             values=(last.values if last else 0) + tally["new"] + tally["late"] - tally["withdrawn"],
-            counts=(last.counts if last else True) and not tally["negative"] + tally["fractions"],
+            counts=(last is None or last.counts) and not (tally["negative"] or tally["fractions"]),
             arrived=np.sum([(~np.isnan(block)).sum(axis=0) for _, block in recent], axis=0).tolist(),
             changes={kind: tally[kind] for kind in ("new", "late", "revised", "withdrawn", "negative", "new_series")},
         )
         (draft / "version.json").write_text(version.model_dump_json())
         return version, panel
+
+
+def _merged_static(earlier: dict[str, np.ndarray], new: Panel, rows: np.ndarray, count: int) -> dict[str, np.ndarray]:
+    """Tonight's static covariates for all `count` series. One that is absent tonight keeps its earlier value."""
+    merged = {}
+    for name, column in new.static.items():
+        merged[name] = np.full(count, None if column.dtype == object else np.nan, dtype=column.dtype)
+        if name in earlier and earlier[name].dtype == column.dtype:
+            merged[name][: len(earlier[name])] = earlier[name]
+        merged[name][rows] = column
+    return merged
 
 
 def _static_table(static: dict[str, np.ndarray]) -> pl.DataFrame:

@@ -79,7 +79,7 @@ def chart(
 
     paths = []
     for line in lines:
-        keep = slice(None, None, -(-np.size(line.x) // MAX_POINTS) or 1)
+        keep = slice(None, None, max(math.ceil(np.size(line.x) / MAX_POINTS), 1))
         x, y = across(line.x)[keep], up(line.y)[keep]
         if line.upper is not None:
             x, y = np.concatenate([x, x[::-1]]), np.concatenate([y, up(line.upper)[keep][::-1]])

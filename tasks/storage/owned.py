@@ -81,8 +81,8 @@ class OwnedFolder:
                     f"The results would overwrite {obstacle}, which is not theirs or has been changed since; "
                     "move it, or give another folder."
                 )
-        for path in {path.resolve() for path in inputs} & {self.path.resolve() / name for name in ours}:
-            raise NightcastError(f"The results would replace {path}, which is their input; give another folder.")
+        if read := {path.resolve() for path in inputs} & {self.path.resolve() / name for name in ours}:
+            raise NightcastError(f"The results would replace {min(read)}, which is their input; give another folder.")
 
     def _adopt(self) -> None:
         if self.record.exists() or not self.unrecorded:

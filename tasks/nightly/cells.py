@@ -1,0 +1,86 @@
+"""The cells in which tonight's data differs from what is stored, and their table on disk."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
+
+TARGET = "y"
+CELLS = pa.schema(
+    pa.field(name, kind, nullable=False)
+    for name, kind in (("series", pa.int32()), ("position", pa.int64()), ("value", pa.float32()))
+)
+_PACKING = {"series": "DELTA_BINARY_PACKED", "position": "DELTA_BINARY_PACKED"}
+
+Changes = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]  # Series, positions, old and new values.
+
+
+def fields_of(panel: Panel) -> dict[str, np.ndarray]:
+    """The target's values, then those of "past:NAME" and "future:NAME"."""
+    roles = {f"{role}:{name}": values for role in ("past", "future") for name, values in getattr(panel, role).items()}
+    return {TARGET: panel.values} | roles
+
+
+def blank_panel(grid: Grid, ids: np.ndarray, series: pl.DataFrame, fields: list[str]) -> Panel:
+    starts, ends, reaches = (series[name].to_numpy() for name in ("start", "end", "reach"))
+    spans = reaches - starts
+    check_size(int(spans.sum()) * len(fields))
+    buffers = {name: np.full(spans.sum(), np.nan, dtype=np.float32) for name in fields}
+    past, future = (
+        {name.removeprefix(role): values for name, values in buffers.items() if name.startswith(role)}
+        for role in ("past:", "future:")
+    )
+    return Panel(grid, ids, buffers[TARGET], spans.cumsum() - spans, starts, ends - starts, spans, {}, past, future)
+
+
+def last_values(panel: Panel) -> np.ndarray:
+    """The position after each series' last value, or its start."""
+    ends = panel.starts.copy()
+    for rows, block in panel.blocks():
+        seen = ~np.isnan(block[:, ::-1])
+        ends[rows] = np.where(seen.any(axis=1), panel.ends[rows] - seen.argmax(axis=1), ends[rows])
+    return ends
+
+
+def differences(new: Panel, whole: Panel, rows: np.ndarray, field: str, withdraws: bool) -> Changes:
+    """Write `new` over its `rows` of `whole`. Yield what changed, a block at a time."""
+    source, target = fields_of(new)[field], fields_of(whole)[field]
+    sizes = new.spans if field.startswith("future:") else np.clip(whole.ends[rows] - new.starts, 0, new.lengths)
+    origins = whole.offsets[rows] + new.starts - whole.starts[rows]
+    for part in np.split(np.arange(len(new)), np.flatnonzero(np.diff(sizes.cumsum() // BLOCK_CELLS)) + 1):
+        before, steps = sizes[part].cumsum() - sizes[part], np.arange(sizes[part].sum())
+        cells = (origins[part] - before).repeat(sizes[part]) + steps
+        old, values = target[cells], source[(new.offsets[part] - before).repeat(sizes[part]) + steps]
+        changed = np.flatnonzero((old != values) & (~np.isnan(values) | (withdraws & ~np.isnan(old))))
+        if len(changed):
+            series, cells = rows[part].repeat(sizes[part])[changed], cells[changed]
+            target[cells] = values[changed]
+            yield series, cells - whole.offsets[series] + whole.starts[series], old[changed], values[changed]
+
+
+def write_changes(changes: Changes, path: Path, known_until: np.ndarray) -> Counter[str]:
+    """Return how many there were of each kind. A value before its series' `known_until` is late."""
+    tally = Counter[str]()
+    with pq.ParquetWriter(
+        path,
+        CELLS,
+        compression="zstd",
+        use_dictionary=["value"],
+        column_encoding=_PACKING,
+        write_statistics=False,
+        write_page_checksum=True,
+    ) as writer:
+        for series, positions, old, values in changes:
+            writer.write_table(pa.table([series.astype(np.int32), positions, values], schema=CELLS))
+            fresh, late, gone = np.isnan(old), positions < known_until[series], np.isnan(values)
+            kinds = {"new": fresh & ~late, "late": fresh & late, "revised": ~fresh & ~gone, "withdrawn": gone}
+            kinds |= {"negative": values < 0, "fractions": np.floor(values) < values}
+            tally.update({kind: int(np.count_nonzero(mask)) for kind, mask in kinds.items()}, cells=len(values))
+    return tally
