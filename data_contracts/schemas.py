@@ -37,8 +37,9 @@ def grid_times(times: pl.Series, grid: Grid) -> np.ndarray:
 def forecast_schema(grid: Grid, quantiles: tuple[float, ...], thresholds: tuple[float, ...]) -> pl.Schema:
     """The columns of a forecast table, to which the forecast contract holds it."""
     time = pl.Int64() if grid.unit == "integer" else pl.Datetime("us", grid.timezone)
-    numbers = dict.fromkeys(["forecast", *map(quantile_name, quantiles), *map(chance_name, thresholds)], pl.Float64())
-    return pl.Schema({"series_id": pl.String(), "time": time, **numbers, "fallback": pl.String()})
+    names = ["forecast", *map(quantile_name, quantiles), *map(chance_name, thresholds)]
+    numbers = dict.fromkeys(names, pl.Float64())
+    return pl.Schema({"series_id": pl.String(), "time": time, **numbers, "fallback": pl.String(), "mean": pl.Float64()})
 
 
 def step_table(grid: Grid, ids: np.ndarray, origins: np.ndarray, columns: Mapping[str, np.ndarray]) -> pl.DataFrame:

@@ -4,10 +4,11 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
 
 
@@ -52,6 +53,8 @@ class Model(ABC):
     options: Any  # A frozen dataclass.
     seed: int = 0
 
+    prior: ClassVar[float] = 1.0  # Its weight in an ensemble, beside the others', before any backtest has spoken.
+
     @abstractmethod
     def fit(
         self, panel: Panel, warm: "Fitted | None" = None, effort: float = 1.0, time_limit: float | None = None
@@ -80,3 +83,13 @@ class Fitted(ABC):
         model = self.model
         recipe = {"name": model.name, "goal": asdict(model.goal), "seed": model.seed, "options": asdict(model.options)}
         (folder / "recipe.json").write_text(json.dumps(recipe, indent=1))
+
+
+class Probabilistic(Fitted):
+    """A fit that gives a distribution of its own. The ensemble gives any other a spread from its backtest errors."""
+
+    @abstractmethod
+    def forecast(self, panel: Panel) -> Forecast: ...
+
+    def predict(self, panel: Panel) -> np.ndarray:
+        return self.forecast(panel).point(self.model.goal.metric)

@@ -81,6 +81,7 @@ class Shape:
     past: int = 0
     future: int = 0
     static: int = 0
+    quantiles: bool = False  # Whether the network gives them. See `Spreading` in training/scaling.py.
 
 
 @dataclass(frozen=True)

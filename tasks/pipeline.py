@@ -5,6 +5,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
     reading, verdicts = read(execute, config, frame)
     folder = destination(config, reading.panel.grid)
     trained = fit(execute, config, reading)
-    tables = forecast(execute, trained.predictor, reading.panel, trained.predictor.forecasts_days)
+    tables = forecast(execute, trained.predictor, reading.panel, config, trained.predictor.forecasts_days)
     findings = Findings(verdicts, trained, execute(evaluate, trained), tables)
     execute(report, config, findings, folder)
     return findings, folder.path
@@ -96,8 +97,15 @@ def backtest(
     return outcomes
 
 
-def forecast(execute: Executor, predictor: Predictor, panel: Panel, days: bool = False) -> ForecastTables:
-    """Predict in chunks, and hold the whole to the forecast contract. With `days`, also each day's chances."""
+def forecast(
+    execute: Executor, predictor: Predictor, panel: Panel, config: Config, days: bool = False
+) -> ForecastTables:
+    """Predict in chunks, and hold the whole to the forecast contract. With `days`, also each day's chances.
+
+    `config` is the one with which the panel was read. Its limits hold, whatever those of training were.
+    """
+    limits = config.model_dump(include={"minimum", "maximum"})
+    predictor = replace(predictor, config=predictor.config.model_copy(update=limits))
     predictor.check_fits(panel)
     ready = featurized(execute, panel, predictor.goal, predictor.neighbours)
     rows = chunk_rows(len(ready), predictor.goal.horizon)

@@ -35,7 +35,7 @@ def predict_to_file(
     if days:
         check_days(predictor)
     reading, _ = pipeline.read(execute, config)
-    tables = pipeline.forecast(execute, predictor, reading.panel, days)
+    tables = pipeline.forecast(execute, predictor, reading.panel, config, days)
     execute(write, tables, out.expanduser())
     return tables
 

@@ -21,7 +21,7 @@ FORMAT_1 = Path(__file__).parent / "formats" / "1"
 def test_a_model_of_format_1_forecasts_as_it_did():
     """It was trained on simulated data."""
     forecast = nightcast.load(FORMAT_1 / "model").predict(FORMAT_1 / "history.parquet")
-    assert_frame_equal(forecast, pl.read_parquet(FORMAT_1 / "forecast.parquet"), rel_tol=1e-3)
+    assert_frame_equal(forecast.drop("mean"), pl.read_parquet(FORMAT_1 / "forecast.parquet"), rel_tol=1e-3)
 
 
 def test_a_store_of_format_1_rebuilds_each_version():
@@ -43,7 +43,7 @@ def shop(tmp_path, monkeypatch):
 def test_a_runs_folder_forecasts_as_it_did_and_gives_way_to_a_new_run(shop, prefect_api):
     before = pl.read_parquet("run/forecast.parquet")
     assert main(["predict", "run", "sales.csv", "--out", "again.parquet"]) == 0
-    assert_frame_equal(pl.read_parquet("again.parquet"), before, abs_tol=1)
+    assert_frame_equal(pl.read_parquet("again.parquet").drop("mean"), before, abs_tol=1)
     assert main(["run", "run/config.yaml", "--data", "sales.csv", "--models", "naive", "--out", "run"]) == 0
     assert list(nightcast.load("run").ensemble.members) == ["naive"]
     assert [path.name for path in Path("run/model").glob("member-*")] == ["member-0-0"]
@@ -60,7 +60,7 @@ def test_a_nightly_home_goes_on_to_another_night(shop, prefect_api, monkeypatch,
     monkeypatch.setenv("NIGHTCAST_HOME", str(shop / "home"))
     published = pl.read_parquet("home/nightly/shop/current/forecast.parquet")
     champion = nightcast.load("home/nightly/shop/current")
-    assert_frame_equal(champion.predict("sales.csv", until="2024-04-10"), published, abs_tol=1)
+    assert_frame_equal(champion.predict("sales.csv", until="2024-04-10").drop("mean"), published, abs_tol=1)
     for day in ("2024-04-11", "2024-04-12"):
         assert main(["nightly", "shop.yaml", "--as-of", day]) == 0
     capsys.readouterr()

@@ -14,8 +14,10 @@ from samples import QUICK, long_frame, weekly_counts
 
 import nightcast
 from nightcast import NightcastError
+from nightcast.data_contracts.forecast import LEVELS, Forecast
 from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.loading import load_config
+from nightcast.models.ensemble import Ensemble
 from nightcast.tasks import pipeline
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.train.plan import make_plan
@@ -28,7 +30,7 @@ def forecaster():
 
 def test_the_forecast_follows_the_data_and_keeps_counts_whole(forecaster):
     table = forecaster.predict()
-    assert table.columns == ["series_id", "time", "forecast", "q10", "q90", "fallback"]
+    assert table.columns == ["series_id", "time", "forecast", "q10", "q90", "fallback", "mean"]
     assert (len(table), table["time"].min(), table["time"].max()) == (84, datetime(2024, 5, 20), datetime(2024, 5, 26))
     assert table.select(((pl.col("forecast", "q10", "q90") % 1) == 0).all()).row(0) == (True, True, True)
     assert table.select(pl.col("forecast").is_between("q10", "q90").all() & (pl.col("q10") >= 0).all()).item()
@@ -49,7 +51,7 @@ def test_nothing_in_the_reported_fold_shapes_its_forecast():
         trained = pipeline.fit(Executor(), config, read(long_frame(values)))
         assert trained.plan.folds[-1].back == 14
         found = trained.combination
-        return found.held_out_weights, [found.held_out.quantile(level) for level in (0.1, 0.5, 0.9)]
+        return found.tried.weights, [found.held_out.quantile(level) for level in (0.1, 0.5, 0.9)]
 
     values = weekly_counts()
     weights, quantiles = held_out(values)
@@ -161,11 +163,40 @@ def test_data_of_another_frequency_is_refused(forecaster):
         forecaster.predict(long_frame(weekly_counts()).filter(pl.col("time").dt.weekday() == 1))
 
 
-def test_presets_size_their_networks_by_the_data():
-    panel = read(long_frame(weekly_counts())).panel
-    steps = {job.title: job.options.get("steps") for job in make_plan(panel, Config(horizon=7)).jobs}
-    assert steps["mlp"] < 300
-    assert {"naive", "seasonal-naive"} <= steps.keys()
+@pytest.mark.parametrize(
+    ("series", "days", "preset", "models"),
+    [
+        (1, 60, "standard", ["pretrained"]),
+        (12, 140, "standard", ["pretrained", "trees"]),
+        (50, 140, "standard", ["pretrained", "trees", "pretrained-tuned", "mixer", "mlp"]),
+        (50, 140, "fast", ["pretrained", "trees"]),
+        (50, 140, "instant", ["pretrained"]),
+        (5001, 30, "fast", ["mixer", "mlp"]),
+    ],
+)
+def test_presets_choose_their_models_by_the_size_of_the_data(series, days, preset, models):
+    jobs = make_plan(read(long_frame(weekly_counts(series, days))).panel, Config(horizon=7, preset=preset)).jobs
+    assert [job.title for job in jobs] == ["naive", "seasonal-naive", *models]
+    assert [job.title for job in jobs if job.candidate] == models
+
+
+def test_the_mean_suits_a_squared_error_and_is_not_rounded():
+    sales = long_frame(np.random.default_rng(0).poisson(0.3, (20, 200)).astype(float))
+    table = nightcast.fit(sales, horizon=7, metric="rmse", preset="instant").predict()
+    assert table["forecast"].equals(table["mean"])
+    assert table["mean"].mean() == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_series_that_every_model_blows_up_gets_a_labelled_fallback(forecaster, monkeypatch):
+    def absurd(self, name, panel, traits):
+        values = np.where(panel.ids == "s000", 1e20, 100)[None, :, None].astype(np.float32)
+        return Forecast.of_quantiles(np.tile(values, (len(LEVELS), 1, 7)))
+
+    monkeypatch.setattr(Ensemble, "forecast_of", absurd)
+    labelled = forecaster.predict().drop_nulls("fallback")
+    assert labelled["series_id"].unique().to_list() == ["s000"]
+    assert labelled["fallback"][0].startswith("no model gave a plausible forecast")
+    assert labelled["q90"].max() < 2 * weekly_counts()[0].max()
 
 
 def test_networks_import_with_only_torch_and_numpy():
@@ -219,3 +250,9 @@ def test_only_the_keyword_out_makes_fit_write_files(tmp_path):
     assert not (tmp_path / "published").exists()
     forecaster = nightcast.fit(tmp_path / "sales.yaml", out=tmp_path / "run")
     assert_frame_equal(pl.read_parquet(tmp_path / "run" / "forecast.parquet"), forecaster.predict())
+
+
+def test_the_limits_that_newer_data_is_read_with_hold_for_its_forecast():
+    values = np.minimum(weekly_counts(3), 50)
+    forecaster = nightcast.fit(long_frame(values), horizon=7, preset="instant", maximum=50)
+    assert forecaster.predict(long_frame(2 * values), maximum=100)["q90"].max() == 100

@@ -104,8 +104,10 @@ class Source(Columns):
     join: Joins = setting((), "FILE", "Further tables that hold covariates")
     holidays: str | None = setting(None, "COUNTRY", "Adds the public holidays of a place, such as `KR` or `US-CA`")
 
-    minimum: float | None = setting(None, "NUMBER", "Stop if any value is lower", allow_inf_nan=False)
-    maximum: float | None = setting(None, "NUMBER", "Stop if any value is higher", allow_inf_nan=False)
+    minimum: float | None = setting(None, "NUMBER", "The lowest that a value or a forecast may be", allow_inf_nan=False)
+    maximum: float | None = setting(
+        None, "NUMBER", "The highest that a value or a forecast may be", allow_inf_nan=False
+    )
     max_missing_share: float | None = setting(
         None, "SHARE", "Stop if a series lacks more than this share of its steps", ge=0, le=1
     )

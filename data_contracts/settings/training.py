@@ -9,7 +9,7 @@ from nightcast.data_contracts.settings.fields import Settings, any_case, comma_s
 MAX_HORIZON = 10_000
 
 Metric = Literal["smape", "mase", "mae", "rmse"]
-Preset = Literal["fast", "standard", "best"]
+Preset = Literal["instant", "fast", "standard", "best"]
 
 
 class ModelSpec(Settings):
@@ -49,7 +49,7 @@ class TrainingSettings(Settings):
         None,
         "NAME",
         "The error to minimise: `smape`, `mase`, `mae` or `rmse`",
-        "`smape`, or `mase` if values are negative or often zero",
+        "`smape`, or `mase` if values are negative or more than 1% of them are zero",
     )
     season: int | None = setting(
         None,
@@ -60,7 +60,7 @@ class TrainingSettings(Settings):
         le=100_000,
     )
     preset: Annotated[Preset, BeforeValidator(any_case)] = setting(
-        "standard", "NAME", "How hard to try: `fast`, `standard` or `best`"
+        "standard", "NAME", "How hard to try: `instant`, `fast`, `standard` or `best`"
     )
     models: Models = setting(
         (), "A,B", "Models to train in place of the preset's. The two naive baselines are always scored"
@@ -83,7 +83,10 @@ class TrainingSettings(Settings):
     )
     folds: int = setting(2, "COUNT", "Backtest folds, from 2 to 20", ge=2, le=20)
     backtest_series: int = setting(
-        10_000, "COUNT", "Past this many series, backtests use a fixed sample. The final fit sees all", ge=1
+        10_000,
+        "COUNT",
+        "Backtests use a fixed sample of at most so many series, or a preset's fewer. The final fit sees all",
+        ge=1,
     )
     quantiles: Annotated[Levels, AfterValidator(_ascending)] = setting((0.1, 0.9), "A,B", "The quantiles to forecast")
     neighbours: int | None = setting(

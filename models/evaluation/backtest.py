@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.base import Fitted, Goal, History, Model
+from nightcast.models.base import Fitted, Goal, History, Model, Probabilistic
 from nightcast.models.evaluation.folds import Fold, Points
 from nightcast.models.evaluation.metrics import error_scale, point_errors
 from nightcast.models.traits import Traits
@@ -45,6 +46,7 @@ class FoldResult:
     forecast: np.ndarray | None  # [windows, horizon], in the order of the fold's points.
     fit_seconds: float  # Of the processor, as are the next.
     score_seconds: float
+    distribution: Forecast | None = None  # Kept with the forecast, if the model gives one.
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class Backtest:
     def forecasts(self) -> list[np.ndarray]:
         """Each fold's, if they were kept."""
         return [fold.forecast for fold in self.folds if fold.forecast is not None]
+
+    @property
+    def results(self) -> list[Forecast | np.ndarray]:
+        """The same, as distributions where the model gives them."""
+        return [fold.distribution or fold.forecast for fold in self.folds if fold.forecast is not None]
 
     @property
     def ran_out_of_time(self) -> bool:
@@ -140,14 +147,19 @@ def backtest(
     for split in splits:
         before = time.process_time()
         fitted = fit(split.training, fitted)
-        after, scorer, forecasts = time.process_time(), Scorer(split, model.goal, scoring), []
+        after, scorer, forecasts, distributions = time.process_time(), Scorer(split, model.goal, scoring), [], []
         for points in scorer.groups():
-            forecast = fitted.predict(points.inputs)
+            if scoring.keep_forecasts and isinstance(fitted, Probabilistic):
+                distributions.append(fitted.forecast(points.inputs))
+                forecast = distributions[-1].point(model.goal.metric)
+            else:
+                forecast = fitted.predict(points.inputs)
             scorer.add(points, forecast)
             if scoring.keep_forecasts:
                 forecasts.append(forecast)
         kept = np.concatenate(forecasts) if forecasts else None
-        results.append(FoldResult(scorer.errors(), kept, after - before, time.process_time() - after))
+        distribution = Forecast.concatenate(distributions) if distributions else None
+        results.append(FoldResult(scorer.errors(), kept, after - before, time.process_time() - after, distribution))
     weights = fitted.trainable_weights if fitted else None
     last = None if final is None else fit(final, fitted)
     return Backtest(results, histories, last, weights, time.monotonic() - started)

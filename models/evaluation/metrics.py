@@ -43,9 +43,14 @@ def score(metric: str, forecast: np.ndarray, truth: np.ndarray, scale: np.ndarra
     return float(average(metric, point_errors(metric, forecast, truth, scale)))
 
 
+def pinball_losses(levels: np.ndarray, quantiles: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Each point's mean loss over [levels, windows, steps] quantiles."""
+    miss = truth - quantiles
+    return (levels.astype(miss.dtype)[:, None, None] * miss - np.minimum(miss, 0)).mean(axis=0)
+
+
 def pinball(level: float, quantile: np.ndarray, truth: np.ndarray) -> float:
-    miss = truth - quantile
-    return float(average("mae", np.maximum(level * miss, (level - 1) * miss)))
+    return float(average("mae", pinball_losses(np.array([level]), quantile[None], truth)))
 
 
 def coverage(lower: np.ndarray, upper: np.ndarray, truth: np.ndarray, axis: int | None = None) -> np.ndarray:

@@ -14,6 +14,8 @@ from nightcast.models.registry import register
 
 
 class Baseline(Model):
+    prior = 0.1
+
     @dataclass(frozen=True)
     class Options:
         pass

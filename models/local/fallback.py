@@ -14,8 +14,9 @@ REASONS = (
     "too few observations: their median",
     "no recent observations: the median of the last ones",
     "constant history: that value",
+    "no model gave a plausible forecast: the median of the last values",
 )
-MODELLED = -1
+MODELLED, EMPTY, IMPLAUSIBLE = -1, 0, len(REASONS) - 1
 
 
 def last_level(panel: Panel) -> np.ndarray:
@@ -40,4 +41,4 @@ def reasons(panel: Panel, goal: Goal, traits: Traits) -> np.ndarray:
     for rows, block in panel.blocks(goal.recent):
         idle[rows] = np.isnan(block).all(axis=1)
     cases = [traits.observed == 0, traits.observed < MIN_OBSERVED, idle, traits.minimum == traits.maximum]
-    return np.select(cases, list(range(len(REASONS))), MODELLED)
+    return np.select(cases, list(range(len(cases))), MODELLED)

@@ -20,6 +20,7 @@ class Candidates:
     levels: Tensor  # [batch, any]: flat forecasts.
     shapes: Tensor  # [batch, any, horizon]: seasonal shapes, trends and echoes of earlier cycles.
     trust: Tensor  # [batch, any]
+    noise: Tensor  # [batch, 1]: the least of the mean changes, which is about what a good forecast misses by.
 
 
 def _tail(values: Tensor, width: int) -> Tensor:
@@ -111,6 +112,8 @@ def candidates(y: Tensor, mask: Tensor, shape: Shape) -> Candidates:
     base = max(season, 4)
     width = min(y.shape[1], max(min(12 * base, SPAN), 2 * season))
     x, seen, shapes, trust = y[:, -width:], mask[:, -width:], [], _changes(y, mask, shape)
+    changes = torch.cat(trust[::3], dim=1)
+    noise = changes.where(changes > 0, 1.0).amin(1, keepdim=True) + 0.02
     if season > 1:
         profiles, seasonal, statistics = _profiles(y, mask, season)
         shapes, trust = [_tail(y, season), *profiles], trust + statistics
@@ -122,4 +125,5 @@ def candidates(y: Tensor, mask: Tensor, shape: Shape) -> Candidates:
         torch.cat([*_levels(x, seen, base), masked_mean(y, mask)], dim=1),
         torch.stack([_repeat(one, horizon)[:, :horizon] for one in shapes], dim=1),
         (torch.cat(trust, dim=1) + 0.02).log() + 0.5,
+        noise,
     )

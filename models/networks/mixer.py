@@ -15,7 +15,9 @@ from nightcast.models.base import Goal
 from nightcast.models.network import Batch, Network, Shape, Training, require_positive, require_share
 from nightcast.models.networks.candidates import Candidates, candidates
 from nightcast.models.networks.members import Dense, Trunk
+from nightcast.models.networks.quantile_head import QuantileHead
 from nightcast.models.registry import register
+from nightcast.models.training.scaling import Quantiles
 
 KNOTS = 5
 MAX_LOOKBACK = 2400
@@ -96,13 +98,15 @@ class Mixer(Network):
         super().__init__(options, shape)
         for name, matrix in self.matrices().items():
             self.register_buffer(name, matrix, persistent=False)
-        features, levels, shapes, steps, *_ = self.summarise(blank_batch(shape))
+        _, features, levels, shapes, steps, *_ = self.summarise(blank_batch(shape))
         members, width, gates = options.members, options.width, KNOTS * (levels.shape[1] + shapes.shape[1])
         self.trunk = Trunk(members, features.shape[1], width, options.blocks, options.dropout, options.input_dropout)
         self.gates, self.usual = Dense(members, width, gates, zero=True), nn.Parameter(torch.zeros(members, 1, gates))
         if shape.future:
             self.state, self.step = Dense(members, width, EFFECT_WIDTH), Dense(members, steps.shape[2], EFFECT_WIDTH)
             self.effect = Dense(members, EFFECT_WIDTH, 1, zero=True)
+        if shape.quantiles:
+            self.quantile_head = QuantileHead(members, width, KNOTS)
 
     def matrices(self) -> dict[str, Tensor]:
         horizon, context = self.shape.horizon, self.shape.context
@@ -122,7 +126,8 @@ class Mixer(Network):
         before, ahead = batch.future[:, :now], batch.future[:, now:]
         steps = [ahead, ahead - before.mean(1, keepdim=True), 1 - batch.future_mask[:, now:]]
         steps += [batch.calendar[:, now:]] if self.shape.future else []
-        return features, nn.functional.pad(simple.levels, (0, 1), value=1.0), simple.shapes, torch.cat(steps, dim=2)
+        levels = nn.functional.pad(simple.levels, (0, 1), value=1.0)
+        return simple.noise, features, levels, simple.shapes, torch.cat(steps, dim=2)
 
     def members(self, hidden: Tensor, levels: Tensor, shapes: Tensor, steps: Tensor, *more: Tensor) -> Tensor:
         """[members, batch, horizon]. Each weight changes with the step, along straight lines between the knots."""
@@ -139,8 +144,16 @@ class Mixer(Network):
 
     def read(self, *summary: Tensor) -> Tensor:
         """In training, each member answers for itself."""
-        forecasts = self.members(self.trunk(summary[0]), *summary[1:])
+        _, features, *parts = summary
+        forecasts = self.members(self.trunk(features), *parts)
         return forecasts if self.training else forecasts.mean(0)
+
+    def read_quantiles(self, steps: Tensor | slice, *summary: Tensor) -> Quantiles:
+        noise, features, *parts = summary
+        hidden = self.trunk(features)
+        forecasts = self.members(hidden, *parts)
+        quantiles = self.quantile_head(hidden, forecasts[..., steps], noise, self.knots[:, steps])
+        return Quantiles(forecasts if self.training else forecasts.mean(0), quantiles, noise)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.read(*self.summarise(batch))

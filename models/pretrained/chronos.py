@@ -1,8 +1,9 @@
 """Chronos-2 (Ansari et al., 2025), a pretrained model that forecasts without training. It needs the extra."""
 
 import importlib.util
+import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 import torch
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.forecast import LEVELS, Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import signed_exp, signed_log, spread_rows
-from nightcast.models.base import Fitted, History, Model
+from nightcast.models.base import Fitted, History, Model, Probabilistic
 from nightcast.models.hardware import device, mixed_precision
 from nightcast.models.network import require_positive
 from nightcast.models.registry import register
@@ -47,13 +49,17 @@ def pipeline(checkpoint: str) -> Any:
 @register("chronos-2")
 @dataclass(frozen=True)
 class Chronos(Model):
+    prior = 2.0
+
     @dataclass(frozen=True)
     class Options:
         checkpoint: str = "amazon/chronos-2"  # A name on Hugging Face, or a folder.
         lookback: int = 1024
+        covariates: int = 6  # The most that it is given.
 
         def __post_init__(self) -> None:
             require_positive(self, "lookback")
+            require_positive(self, "covariates", or_zero=True)
 
     def __post_init__(self) -> None:
         if not installed():
@@ -75,25 +81,41 @@ class Chronos(Model):
         return fitted
 
     def load(self, folder: Path) -> Fitted:
-        return FittedChronos(self)
+        """One that was saved in format 1 was given no covariates."""
+        saved = json.loads((folder / "recipe.json").read_text())["options"]
+        return FittedChronos(replace(self, options=replace(self.options, covariates=saved.get("covariates", 0))))
 
 
-class FittedChronos(Fitted):
+class FittedChronos(Probabilistic):
     def __init__(self, model: Chronos) -> None:
         self.model, self.history = model, History()
 
-    def predict(self, panel: Panel) -> np.ndarray:
+    def forecast(self, panel: Panel) -> Forecast:
         """Non-negative series go in as log1p. Those of like length go together, so that little is padding."""
         options, horizon = self.model.options, self.model.goal.horizon
-        forecast, order = np.zeros((len(panel), horizon), dtype=np.float32), np.argsort(panel.lengths, kind="stable")
+        quantiles, order = Forecast.empty(len(panel), horizon).quantiles, np.argsort(panel.lengths, kind="stable")
         for first in range(0, len(panel), BATCH):
             rows = order[first : first + BATCH]
             width = int(np.clip(panel.lengths[rows].max(), 1, options.lookback))
             values = panel.window(rows, panel.ends[rows] - width, width)
             logged = ~(values < 0).any(axis=1, keepdims=True)
-            context = torch.from_numpy(np.where(logged, signed_log(values), values))
+            inputs = self.inputs(panel.take(rows), np.where(logged, signed_log(values), values))
             with mixed_precision(True):
-                medians, _ = pipeline(options.checkpoint).predict_quantiles(context[:, None], horizon, [0.5])
-            values = torch.cat(medians)[..., 0].float().nan_to_num().numpy()
-            forecast[rows] = np.where(logged, signed_exp(values), values)
-        return forecast
+                found, _ = pipeline(options.checkpoint).predict_quantiles(inputs, horizon, list(LEVELS))
+            values = np.sort(torch.cat(found).float().nan_to_num().permute(2, 0, 1).numpy(), axis=0)
+            quantiles[:, rows] = np.where(logged, signed_exp(values), values)
+        return Forecast.of_quantiles(quantiles)
+
+    def inputs(self, panel: Panel, targets: np.ndarray) -> list[dict[str, Any]]:
+        """Each covariate costs as much as a series, so only a few are given, and first those known ahead."""
+        width, horizon = targets.shape[1], self.model.goal.horizon
+        names = [*panel.future, *panel.past][: self.model.options.covariates]
+        values = {name: panel.window(slice(None), panel.ends - width, width + horizon, name) for name in names}
+        return [
+            {
+                "target": target,
+                "past_covariates": {name: values[name][row, :width] for name in names},
+                "future_covariates": {name: values[name][row, width:] for name in names if name in panel.future},
+            }
+            for row, target in enumerate(targets)
+        ]

@@ -16,16 +16,21 @@ CLIP = 6.0
 
 def _moments(values: np.ndarray) -> list[float]:
     seen = values[np.isfinite(values)].astype(np.float64)
-    return [float(seen.mean()), float(seen.std()) or 1.0] if len(seen) else [0.0, 1.0]
+    if not len(seen):
+        return [0.0, 1.0]
+    return [float(seen.mean()), float(seen.std()) or 1.0, float(seen.min()), float(seen.max())]
 
 
 def _standardise(values: np.ndarray, moments: list[float]) -> np.ndarray:
-    return np.clip((values - moments[0]) / moments[1], -CLIP, CLIP)
+    """A value beyond the range that training saw counts as the end of that range."""
+    mean, deviation, *extremes = moments
+    known = np.clip(values, extremes[0], extremes[1]) if extremes else values
+    return np.clip((known - mean) / deviation, -CLIP, CLIP)
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """The mean and deviation of each number, and the known levels of each static category."""
+    """The mean, deviation and range of each number, and the known levels of each static category."""
 
     numbers: dict[str, list[float]]
     levels: dict[str, dict[str, list[float]]]

@@ -9,14 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.forecast import HIGH, MEDIAN, Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import seasons
 from nightcast.models.arrays import signed_log, spread_rows
-from nightcast.models.base import Fitted, History, Model
+from nightcast.models.base import Fitted, History, Model, Probabilistic
 from nightcast.models.hardware import device
-from nightcast.models.network import Network, Shape
+from nightcast.models.network import Batch, Network, Shape
 from nightcast.models.training import closed_form
 from nightcast.models.training.encoding import Encoder
 from nightcast.models.training.objective import SAMPLE_SERIES, Example, Objective, hold_out
@@ -52,6 +54,10 @@ class Layout:
         shape = Shape(**saved["shape"] | {"seasons": tuple(saved["shape"]["seasons"])})
         return cls(shape, Encoder(**saved["encoder"]), saved["cycles"], saved["log"])
 
+    @property
+    def fitted(self) -> type["FittedNetwork"]:
+        return FittedQuantiles if self.shape.quantiles else FittedNetwork
+
     def windows(self, panel: Panel) -> Windows:
         return Windows(panel, self.shape, self.encoder, self.cycles)
 
@@ -81,6 +87,7 @@ class Neural(Model):
             past=len(encoder.past),
             future=len(encoder.future),
             static=encoder.static_width,
+            quantiles=hasattr(kind, "read_quantiles"),
         )
         log = options.log
         if log is None:
@@ -131,7 +138,7 @@ class Neural(Model):
         with seeded(seed):
             checkpoints, history = train(module, options, objective, source, held_out, steps, time_limit, rate)
         tuned = before.tuned if before else options.steps if history.stopped == "time limit" else history.best_step
-        return FittedNetwork(self, layout, module, checkpoints, history, tuned)
+        return layout.fitted(self, layout, module, checkpoints, history, tuned)
 
     def load(self, folder: Path) -> "FittedNetwork":
         saved = json.loads((folder / "network.json").read_text())
@@ -140,7 +147,7 @@ class Neural(Model):
             with np.load(folder / f"weights-{index}.npz") as arrays:
                 checkpoints.append({name: torch.from_numpy(array) for name, array in arrays.items()})
         history = History(**saved["history"])
-        return FittedNetwork(self, layout, self.build(layout), checkpoints, history, saved["tuned"])
+        return layout.fitted(self, layout, self.build(layout), checkpoints, history, saved["tuned"])
 
 
 @dataclass
@@ -160,17 +167,19 @@ class FittedNetwork(Fitted):
     def trainable_weights(self) -> int:
         return sum(weight.numel() for weight in self.module.parameters() if weight.requires_grad)
 
-    @torch.no_grad()
-    def predict(self, panel: Panel) -> np.ndarray:
-        forecast = np.zeros((len(panel), self.layout.shape.horizon), dtype=np.float32)
-        if not len(panel):
-            return forecast
+    def batches(self, panel: Panel) -> Iterator[tuple[slice, Batch]]:
+        """The last window of every series, once with each checkpoint in the module."""
         windows, rows, ends = self.layout.windows(panel), np.arange(len(panel)), panel.ends
         for weights in self.checkpoints:
             self.module.load_state_dict(weights)
             for part in self.layout.chunks(len(panel)):
-                batch = windows.batch(rows[part], ends[part]).to(device())
-                forecast[part] += self.module(batch).cpu().numpy() / len(self.checkpoints)
+                yield part, windows.batch(rows[part], ends[part]).to(device())
+
+    @torch.no_grad()
+    def predict(self, panel: Panel) -> np.ndarray:
+        forecast = np.zeros((len(panel), self.layout.shape.horizon), dtype=np.float32)
+        for part, batch in self.batches(panel):
+            forecast[part] += self.module(batch).cpu().numpy() / len(self.checkpoints)
         if not np.isfinite(forecast).all():
             raise FloatingPointError(f"{self.model.name} gave forecasts that are not finite")
         return forecast
@@ -182,3 +191,40 @@ class FittedNetwork(Fitted):
             np.savez(folder / f"weights-{index}.npz", **arrays)
         saved = {"layout": asdict(self.layout), "history": asdict(self.history), "tuned": self.tuned}
         (folder / "network.json").write_text(json.dumps(saved | {"checkpoints": len(self.checkpoints)}))
+
+
+def _tamed(quantiles: Tensor, centre: Tensor, batch: Batch) -> Tensor:
+    """Undoing a logarithm can throw the upper quantiles far out, above all for a series that is mostly zero.
+
+    So they stay within one range of what the window has seen. The outermost go beyond what it has seen only as far as
+    the deciles suggest.
+    """
+    lowest, highest = batch.y.amin(1, keepdim=True), batch.y.amax(1, keepdim=True)
+    quantiles = quantiles.minimum(centre.maximum(highest) + (highest - lowest).maximum(centre.abs()))
+    quantiles[HIGH:].clamp_(max=(quantiles[HIGH] + 3 * (quantiles[HIGH] - quantiles[MEDIAN])).maximum(highest))
+    return quantiles
+
+
+class FittedQuantiles(FittedNetwork, Probabilistic):
+    """Its own forecast is the mean if it was trained on a squared error, and otherwise stands for the median."""
+
+    @torch.no_grad()
+    def forecast(self, panel: Panel) -> Forecast:
+        total, options = Forecast.empty(len(panel), self.layout.shape.horizon), self.model.options
+        squared = (options.loss or (None if options.scaled_loss else self.model.goal.metric)) in ("mse", "rmse")
+        for part, batch in self.batches(panel):
+            summary = self.module.summarise(batch)
+            assert summary.frame
+            centre, quantiles, _ = self.module.quantiles(summary, slice(None))
+            centre, quantiles = (self.module.decode(out, summary.frame) for out in (centre, quantiles[:, 0]))
+            if not centre.isfinite().all():
+                raise FloatingPointError(f"{self.model.name} gave forecasts that are not finite")
+            quantiles = _tamed(quantiles, centre, batch)
+            if not squared:
+                quantiles[:MEDIAN].clamp_(max=centre)
+                quantiles[MEDIAN] = centre
+                quantiles[MEDIAN:].clamp_(min=centre)
+            found = Forecast.of_quantiles(quantiles.cpu().numpy())
+            total.quantiles[:, part] += found.quantiles / len(self.checkpoints)
+            total.mean[part] += (centre.cpu().numpy() if squared else found.mean) / len(self.checkpoints)
+        return total

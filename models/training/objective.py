@@ -7,18 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nightcast.data_contracts.forecast import LEVELS
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.folds import MIN_LENGTH, plan_folds
 from nightcast.models.network import Batch, Training
 from nightcast.models.training.losses import LOSSES
+from nightcast.models.training.scaling import Scaled, Summary
 from nightcast.models.training.windows import Windows
 from nightcast.models.traits import Traits, mase_scale
 
 SAMPLE_SERIES = 2000
 MANY_SERIES = 200
 VALIDATION_WINDOWS = 1024
+QUANTILE_STEPS, QUANTILE_WEIGHT = 6, 1.0
 
 B = TypeVar("B")
 
@@ -40,6 +43,7 @@ class Objective:
         if options.loss is None and name == "smape" and Traits.of(sample).whole.all():
             name = "smooth_smape"
         self.point_loss, self.gap, self.device = LOSSES[name], goal.gap, device
+        self.levels = torch.tensor(LEVELS, device=device).view(-1, 1, 1, 1)
         scales = mase_scale(panel if name == "mase" else sample, goal.season)
         known = scales[~np.isnan(scales)]
         typical = (np.median(known) if name == "smape" else known.mean()) if len(known) else 1.0
@@ -51,6 +55,22 @@ class Objective:
         weight *= batch.mask.amax(1, keepdim=True) * ~scale.isnan()
         weight[:, : self.gap] = 0
         return Example(batch.to(self.device), *(t.to(self.device) for t in (target, weight, scale.nan_to_num(1.0))))
+
+    def of(self, module: Scaled, example: Example) -> Tensor:
+        """The mean loss. Quantiles add their pinball loss at a few random steps, in units of each window's noise."""
+        count = example.weight.sum().clamp(min=1)
+        if not module.network.shape.quantiles:
+            return self.total(module(example.batch), example) / count
+        summary = example.batch if isinstance(example.batch, Summary) else module.summarise(example.batch)
+        steps = torch.randperm(example.target.shape[1], device=self.device)[:QUANTILE_STEPS]
+        centre, quantiles, noise = module.quantiles(summary, steps)
+        centre, target, weight = centre.float(), example.target[:, steps], example.weight[:, steps]
+        if summary.frame:
+            centre, target = module.decode(centre, summary.frame), module.encode(target, weight, summary.frame)
+        miss = target.detach() - quantiles
+        pinball = (self.levels * miss - miss.clamp(max=0)).mean((0, 1))
+        weight = weight / (noise + 0.1)
+        return self.total(centre, example) / count + QUANTILE_WEIGHT * (pinball * weight).sum() / (weight.sum() + 1e-9)
 
     def total(self, forecast: Tensor, example: Example) -> Tensor:
         """A network that trains several members gives [members, batch, horizon]; their losses are averaged."""

@@ -1,7 +1,7 @@
 """Wraps any network in log1p and a per-window scaler, and undoes both on its forecast."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol, cast, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -51,6 +51,18 @@ class Summarising(Protocol):
     def summarise(self, batch: Batch) -> tuple[Tensor, ...]: ...
 
     def read(self, *summary: Tensor) -> Tensor: ...
+
+
+class Quantiles(NamedTuple):
+    centre: Tensor  # What `read` gives.
+    values: Tensor  # [LEVELS, members, batch, steps]
+    noise: Tensor  # [batch, 1]: about the size of the window's errors.
+
+
+class Spreading(Summarising, Protocol):
+    """One that also gives quantiles, at some steps, if its shape asks for them."""
+
+    def read_quantiles(self, steps: Tensor | slice, *summary: Tensor) -> Quantiles: ...
 
 
 @dataclass(frozen=True)
@@ -139,6 +151,11 @@ class Scaled(nn.Module):
     def summarise(self, batch: Batch) -> Summary:
         scaled, frame = self.prepare(batch)
         return Summary(frame, cast(Summarising, self.network).summarise(scaled))
+
+    def quantiles(self, summary: Summary, steps: Tensor | slice) -> Quantiles:
+        """In scaled units."""
+        with mixed_precision(self.training and self.network.options.bf16):
+            return cast(Spreading, self.network).read_quantiles(steps, *summary.parts)
 
     def forward(self, batch: Batch | Summary) -> Tensor:
         precision = mixed_precision(self.training and self.network.options.bf16)

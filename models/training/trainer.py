@@ -92,8 +92,7 @@ def train(
         optimizer.param_groups[0]["lr"] = rate * options.learning_rate * rate_factor(options.schedule, progress)
         if not module.training:
             module.train()
-        example = draw()
-        loss = objective.total(module(example.batch), example) / example.weight.sum().clamp(min=1)
+        loss = objective.of(module, draw())
         optimizer.zero_grad()
         (loss + module.network.penalty).backward()
         if nn.utils.clip_grad_norm_(parameters, options.clip or math.inf, foreach=True).isfinite():

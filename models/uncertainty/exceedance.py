@@ -7,7 +7,7 @@ import numpy as np
 
 from nightcast.data_contracts.grid import DAY, Grid
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.uncertainty.intervals import Distribution
+from nightcast.models.uncertainty.distribution import Outlook
 
 MIN_SHARE_OF_DAY = 0.75  # The usual rule for a valid daily mean of air-quality readings.
 
@@ -43,10 +43,10 @@ class Days:
         total, count = (part[self.windows, self.end] - part[self.windows, self.first] for part in (total, count))
         return total / np.where(count >= MIN_SHARE_OF_DAY * (self.end - self.first), count, np.nan)
 
-    def chances(self, distribution: Distribution, thresholds: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    def chances(self, outlook: Outlook, thresholds: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Each day's median mean, and [thresholds, days] chances that the mean is higher, from the scenarios."""
-        count = len(distribution.intervals.paths)
-        means = np.stack([self.means(distribution.scenario(index)) for index in range(count)])
+        count = outlook.scenarios
+        means = np.stack([self.means(outlook.scenario(index)) for index in range(count)])
         middle = np.median(means, axis=0)
         above = np.stack([((means > threshold).sum(axis=0) + 0.5) / (count + 1) for threshold in thresholds])
         return middle, np.where(np.isnan(middle), np.nan, above)

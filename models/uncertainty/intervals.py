@@ -1,4 +1,4 @@
-"""Forecast distributions, calibrated on backtest errors.
+"""A spread around a point forecast, from its backtest errors.
 
 An error is measured in log1p units (plain ones for series with negative values), and divided by a width that
 a small regression expects from the series' recent volatility and the step. Quantiles of those ratios, from a few
@@ -6,16 +6,18 @@ groups of steps, then turn any forecast and width into quantiles, probabilities 
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from nightcast.data_contracts import forecast as distributions
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import row_mean, signed_exp, signed_log, spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.traits import Traits
+from nightcast.models.uncertainty.bounds import Bounds
 
 LEVELS = np.concatenate([[0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999]])
 MAX_WINDOWS = 5000
@@ -97,10 +99,10 @@ class Intervals:
         level, growth = (design @ self.slopes[:, :-1].T + self.slopes[:, -1]).T
         return (base * np.exp(level[:, None] + growth[:, None] * _log_steps(len(self.ratios)))).astype(np.float32)
 
-    def around(self, forecast: np.ndarray, changes: np.ndarray, traits: Traits) -> "Distribution":
+    def around(self, forecast: np.ndarray, changes: np.ndarray, traits: Traits) -> "Spread":
         """`forecast` is not yet rounded. A constant series gets no width."""
         constant = (traits.minimum == traits.maximum) & (traits.observed > 3)
-        return Distribution(self, forecast, np.where(constant[:, None], 0, self.widths(changes)), traits)
+        return Spread(self, forecast, np.where(constant[:, None], 0, self.widths(changes)), traits)
 
     def save(self, path: Path) -> None:
         np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
@@ -127,13 +129,17 @@ def _by_step(ratio: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Distribution:
-    """What may happen at each of [series, steps]."""
+class Spread:
+    """An `Outlook` around points. A model of format 1 publishes it as it is."""
 
     intervals: Intervals
     centre: np.ndarray
     width: np.ndarray
     traits: Traits
+    bounds: Bounds | None = None
+
+    def within(self, bounds: Bounds) -> Self:
+        return replace(self, bounds=bounds)
 
     @property
     def forecast(self) -> np.ndarray:
@@ -141,19 +147,32 @@ class Distribution:
 
     def _shifted(self, ratio: np.ndarray) -> np.ndarray:
         moved = _backward(_forward(self.centre, self.traits) + self.width * ratio.astype(np.float32), self.traits)
-        return np.where(self.width > 0, moved, self.centre)
+        moved = np.where(self.width > 0, moved, self.centre)
+        return self.bounds.clip_points(moved) if self.bounds else moved
+
+    def _at(self, level: float) -> np.ndarray:
+        return self._shifted(np.array([np.interp(level, LEVELS, row) for row in self.intervals.ratios]))
+
+    def as_forecast(self) -> distributions.Forecast:
+        """The points stand for the median."""
+        lower = [np.minimum(self._at(level), self.centre) for level in distributions.LEVELS if level < 0.5]
+        upper = [np.maximum(self._at(level), self.centre) for level in distributions.LEVELS if level > 0.5]
+        return distributions.Forecast.of_quantiles(np.stack([*lower, self.centre, *upper]))
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.as_forecast().mean
 
     def quantile(self, level: float) -> np.ndarray:
         """Quantiles never cross one another, nor the forecast, which stands for the median."""
         if level == 0.5:
             return self.forecast
-        raw = self._shifted(np.array([np.interp(level, LEVELS, row) for row in self.intervals.ratios]))
+        raw = self._at(level)
         # A count lies inside an interval exactly when it lies inside that interval rounded inward.
         rounded, side = (np.ceil(raw - 1e-3) + 0, np.minimum) if level < 0.5 else (np.floor(raw + 1e-3), np.maximum)
         return side(np.where(self.traits.whole[:, None], rounded, raw), self.forecast)
 
     def above(self, threshold: float) -> np.ndarray:
-        """The probability of a value above the threshold."""
         limit = np.where(self.traits.whole, np.floor(threshold) + 0.5, threshold)[:, None]
         distance = _forward(limit, self.traits) - _forward(self.centre, self.traits)
         ratio = distance / np.where(self.width > 0, self.width, 1)
@@ -162,5 +181,8 @@ class Distribution:
         return np.where(self.traits.nonnegative[:, None] & (threshold < 0), 1.0, chance)
 
     def scenario(self, index: int) -> np.ndarray:
-        """One course of events, whose steps err together as those of one backtest window did."""
         return self._shifted(self.intervals.paths[index])
+
+    @property
+    def scenarios(self) -> int:
+        return len(self.intervals.paths)

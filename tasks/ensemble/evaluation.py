@@ -16,7 +16,7 @@ from nightcast.models.evaluation import metrics
 from nightcast.models.uncertainty import exceedance
 from nightcast.tasks.datasets.page_names import page_features
 from nightcast.tasks.ensemble.combination import Combination
-from nightcast.tasks.ensemble.leaderboard import errors_of
+from nightcast.tasks.ensemble.leaderboard import errors_of, published
 from nightcast.tasks.ensemble.trained import Trained
 from nightcast.tasks.train.jobs import Success
 from nightcast.tasks.train.presets import BASELINES
@@ -77,8 +77,12 @@ def evaluate(trained: Trained) -> Evaluation:
     combination, goal, config = trained.combination, trained.plan.goal, trained.predictor.config
     fold, held_out, metric = combination.folds[-1], combination.held_out, goal.metric
     truth, inputs = fold.points.truth, fold.points.inputs
-    shown = {"ensemble": held_out.forecast} | {name: fold.traits.conform(fold.forecasts[name]) for name in BASELINES}
-    errors = {name: metrics.point_errors(metric, forecast, truth, fold.scale) for name, forecast in shown.items()}
+    shown = {"ensemble": held_out.forecast} | {
+        name: published(fold, fold.forecasts[name], metric) for name in BASELINES
+    }
+    errors = {
+        name: metrics.point_errors(metric, forecast, truth, fold.actuals.scale) for name, forecast in shown.items()
+    }
     by_segment = [
         {"by": by, "segment": str(label), "series": len(set(inputs.ids[labels == label]))}
         | {name: float(metrics.average(metric, points[labels == label])) for name, points in errors.items()}
@@ -88,12 +92,12 @@ def evaluate(trained: Trained) -> Evaluation:
     bands = {share: [held_out.quantile(0.5 + side * share / 2) for side in (-1, 1)] for share in (0.5, 0.8, 0.95)}
     quantiles = {level: held_out.quantile(level) for level in config.quantiles}
     columns = {"forecast": held_out.forecast} | {quantile_name(level): values for level, values in quantiles.items()}
-    columns |= {"y": truth, "error": errors["ensemble"]}
+    columns |= {"y": truth, "error": errors["ensemble"], "mean": held_out.mean}
     table = step_table(inputs.grid, inputs.ids, inputs.ends, {k: v.astype(np.float64) for k, v in columns.items()})
     last_scored = inputs.ends + goal.horizon - 1 - np.isnan(truth)[:, ::-1].argmin(axis=1)
     successes = [outcome for outcome in trained.outcomes if isinstance(outcome, Success)]
     return Evaluation(
-        backtest=table.with_columns(step=pl.int_range(pl.len()) % goal.horizon + 1),
+        backtest=table.select(pl.exclude("mean"), (pl.int_range(pl.len()) % goal.horizon + 1).alias("step"), "mean"),
         series=len(set(inputs.ids)),
         points=int((~np.isnan(truth)).sum()),
         first=inputs.grid.label(int(inputs.ends.min())),
@@ -104,5 +108,5 @@ def evaluate(trained: Trained) -> Evaluation:
         coverage_by_step=metrics.coverage(bands[0.8][0], bands[0.8][1], truth, axis=0).tolist(),
         pinball={quantile_name(level): metrics.pinball(level, values, truth) for level, values in quantiles.items()},
         exceedance=exceedance_record(combination, goal, config.thresholds),
-        by_job={one.job.key: errors_of(combination.folds, one.backtest.forecasts, metric) for one in successes},
+        by_job={one.job.key: errors_of(combination.folds, one.backtest.results, metric) for one in successes},
     )

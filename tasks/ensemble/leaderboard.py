@@ -1,47 +1,58 @@
 """Each model's errors, and the ensemble's, on the same points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.settings.training import Metric
 from nightcast.models.base import Goal
-from nightcast.models.ensemble import blend
 from nightcast.models.evaluation import metrics
+from nightcast.models.uncertainty.distribution import published_point
 from nightcast.tasks.ensemble.combination import Combination, Scored
 from nightcast.tasks.train.jobs import Outcome, Success, status_of
 
 METRICS = get_args(Metric)
 _NUMBERS = dict.fromkeys(["error", "validation_error", "weight", *METRICS, "seconds"], pl.Float64)
-SCHEMA = pl.Schema({"model": pl.String, **_NUMBERS, "seeds": pl.Int64, "status": pl.String})
+SCHEMA = pl.Schema({"model": pl.String, **_NUMBERS, "seeds": pl.Int64, "status": pl.String, "pinball": pl.Float64})
 
 
-def _error(fold: Scored, metric: str, forecast: np.ndarray) -> float:
-    """The error of a forecast as it would be published: non-negative, and whole for counts."""
-    return metrics.score(metric, fold.traits.conform(forecast), fold.points.truth, fold.scale)
+def published(fold: Scored, forecast: np.ndarray | Forecast, metric: str) -> np.ndarray:
+    """One model's points as they would be published: non-negative, and whole for counts."""
+    if isinstance(forecast, Forecast):
+        return published_point(fold.actuals.bounds.clip(forecast), metric, fold.actuals.whole)
+    return fold.traits.clip(forecast) if metric == "rmse" else fold.traits.conform(forecast)
 
 
-def errors_of(folds: Sequence[Scored], forecasts: Sequence[np.ndarray], metric: str) -> dict[str, float]:
+def errors_of(folds: Sequence[Scored], forecasts: Sequence[np.ndarray | Forecast], metric: str) -> dict[str, float]:
     """`error` is from the last fold. `validation_error` is from the earlier ones, on which the ensemble was chosen."""
-    errors = {name: _error(folds[-1], name, forecasts[-1]) for name in METRICS}
-    earlier = [_error(fold, metric, forecast) for fold, forecast in zip(folds[:-1], forecasts[:-1], strict=True)]
-    return errors | {"error": errors[metric], "validation_error": float(np.mean(earlier))}
+    *earlier, last = [
+        (published(fold, forecast, metric), fold.actuals.truth, fold.actuals.scale)
+        for fold, forecast in zip(folds, forecasts, strict=True)
+    ]
+    errors = {name: metrics.score(name, *last) for name in METRICS}
+    validation = float(np.mean([metrics.score(metric, *fold) for fold in earlier]))
+    return errors | {"error": errors[metric], "validation_error": validation}
 
 
 def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goal) -> pl.DataFrame:
-    def figures(weights: Mapping[str, float], runs: Sequence[Outcome]) -> dict[str, Any]:
-        forecasts = [blend(fold.forecasts, weights) for fold in combination.folds]
-        seconds = sum(run.backtest.seconds for run in runs if isinstance(run, Success))
-        return errors_of(combination.folds, forecasts, goal.metric) | {"seconds": seconds}
+    folds, tried = combination.folds, combination.tried
 
-    rows = [{"model": "ensemble", "status": "ok", "weight": 1.0} | figures(combination.held_out_weights, outcomes)]
+    def figures(forecasts: Sequence[np.ndarray | Forecast], last: Forecast, runs: Sequence[Outcome]) -> dict[str, Any]:
+        actuals, seconds = folds[-1].actuals, sum(run.backtest.seconds for run in runs if isinstance(run, Success))
+        pinball = actuals.pinball(actuals.bounds.clip(last))
+        return errors_of(folds, forecasts, goal.metric) | {"pinball": pinball, "seconds": seconds}
+
+    blends = [*map(tried.forecast, folds[:-1]), combination.held_out.raw]
+    rows = [{"model": "ensemble", "status": "ok", "weight": 1.0} | figures(blends, blends[-1], outcomes)]
     for title in dict.fromkeys(outcome.job.title for outcome in outcomes):
         runs = [outcome for outcome in outcomes if outcome.job.title == title]
         row: dict[str, Any] = {"model": title, "status": status_of(runs)}
         if seeds := sum(isinstance(run, Success) for run in runs):
-            weight = combination.ensemble.weights.get(title, 0.0)
-            row |= figures({title: 1.0}, runs) | {"weight": weight, "seeds": seeds}
+            forecasts = [fold.distributions.get(title, fold.forecasts[title]) for fold in folds]
+            row |= figures(forecasts, folds[-1].forecast_of(title, tried.spreads), runs)
+            row |= {"weight": combination.ensemble.weights.get(title, 0.0), "seeds": seeds}
         rows.append(row)
     return pl.DataFrame(rows, schema=SCHEMA).sort("error", nulls_last=True, maintain_order=True)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import chance_name, quantile_name, step_table
@@ -15,8 +16,13 @@ from nightcast.models.ensemble import Ensemble
 from nightcast.models.local import fallback
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty import exceedance
-from nightcast.models.uncertainty.intervals import Distribution, Intervals, volatility
+from nightcast.models.uncertainty.bounds import Bounds
+from nightcast.models.uncertainty.calibration import Calibration
+from nightcast.models.uncertainty.distribution import Distribution, Outlook
+from nightcast.models.uncertainty.intervals import Intervals, Spread, volatility
 from nightcast.tasks.validate.future import check_future
+
+POINTS_AT_ONCE = 100_000  # Each has all its quantiles, from every member.
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,8 @@ class Predictor:
     grid: Grid
     neighbours: int
     ensemble: Ensemble = field(repr=False)
-    intervals: Intervals = field(repr=False)
+    calibration: Calibration | None = field(repr=False)  # A model of format 1 has none, and blends points.
+    intervals: Intervals = field(repr=False)  # Around a fallback, or around such a blend.
     typical_levels: list[float] = field(repr=False)
     trained_until: int  # The grid position after the last that training saw.
     leaderboard: pl.DataFrame = field(repr=False)
@@ -49,35 +56,61 @@ class Predictor:
             )
         check_future(panel, self.goal.horizon)
 
-    def distribution(self, panel: Panel) -> tuple[Distribution, np.ndarray]:
+    def outlook(self, panel: Panel) -> tuple[Outlook, np.ndarray]:
         """What may happen to each series, and the index of its fallback reason."""
-        traits = Traits.of(panel)
+        traits, horizon = Traits.of(panel), self.goal.horizon
         reasons = fallback.reasons(panel, self.goal, traits)
-        modelled, others = np.flatnonzero(reasons == fallback.MODELLED), np.flatnonzero(reasons != fallback.MODELLED)
-        lowest, median = self.typical_levels[0], self.typical_levels[50]
-        centre = np.empty((len(panel), self.goal.horizon), dtype=np.float32)
-        centre[modelled] = self.ensemble.predict(panel.take(modelled))
-        centre[others] = np.nan_to_num(fallback.last_level(panel.take(others)), nan=median)[:, None]
-        empty = traits.observed == 0
-        traits.minimum[empty], traits.whole[empty] = lowest, median.is_integer()
-        return self.intervals.around(traits.clip(centre), volatility(panel, self.goal, traits), traits), reasons
+        empty, modelled = traits.observed == 0, np.flatnonzero(reasons == fallback.MODELLED)
+        traits.minimum[empty], traits.whole[empty] = self.typical_levels[0], self.typical_levels[50].is_integer()
+        plausible = Bounds.of(traits, horizon)
+        bounds = plausible.within(self.config.minimum, self.config.maximum, traits.whole)
+        if self.calibration is None:
+            centre = self._last_levels(panel)
+            centre[modelled] = self.ensemble.predict(panel.take(modelled))
+            return self._around(bounds.clip_points(centre), panel, traits).within(bounds), reasons
+        forecast = Forecast.empty(len(panel), horizon)
+        if len(modelled):
+            blended, fine = self.ensemble.forecast(
+                panel.take(modelled), traits.take(modelled), plausible.take(modelled)
+            )
+            forecast.put(modelled, self.calibration.apply(blended))
+            reasons[modelled[~fine]] = fallback.IMPLAUSIBLE
+        if len(others := np.flatnonzero(reasons != fallback.MODELLED)):
+            rest = panel.take(others)
+            forecast.put(others, self._around(self._last_levels(rest), rest, traits.take(others)).as_forecast())
+        return Distribution(
+            bounds.clip(forecast), bounds, traits.whole, self.goal.metric, self.calibration.paths
+        ), reasons
+
+    def _last_levels(self, panel: Panel) -> np.ndarray:
+        levels = np.nan_to_num(fallback.last_level(panel), nan=self.typical_levels[50])
+        return levels[:, None].repeat(self.goal.horizon, axis=1)
+
+    def _around(self, centre: np.ndarray, panel: Panel, traits: Traits) -> Spread:
+        return self.intervals.around(centre, volatility(panel, self.goal, traits), traits)
 
     def table(self, panel: Panel) -> pl.DataFrame:
-        distribution, reasons = self.distribution(panel)
-        columns, empty, gap = {"forecast": distribution.forecast}, distribution.traits.observed == 0, self.goal.gap
+        size = max(POINTS_AT_ONCE // self.goal.horizon, 1)
+        return pl.concat(self._table(panel.take(slice(first, first + size))) for first in range(0, len(panel), size))
+
+    def _table(self, panel: Panel) -> pl.DataFrame:
+        outlook, reasons = self.outlook(panel)
+        columns, empty, gap = {"forecast": outlook.forecast}, reasons == fallback.EMPTY, self.goal.gap
         for level in self.config.quantiles:
-            columns[quantile_name(level)] = distribution.quantile(level)
-            columns[quantile_name(level)][empty] = self.typical_levels[round(100 * level)]
+            columns[quantile_name(level)] = np.where(
+                empty[:, None], self.typical_levels[round(100 * level)], outlook.quantile(level)
+            )
         for threshold in self.config.thresholds:
-            columns[chance_name(threshold)] = distribution.above(threshold)
+            columns[chance_name(threshold)] = outlook.above(threshold)
             columns[chance_name(threshold)][empty] = np.mean(np.array(self.typical_levels) > threshold)
+        columns["mean"] = np.where(empty[:, None], float(np.mean(self.typical_levels)), outlook.mean)
         published = {name: column[:, gap:].astype(np.float64) for name, column in columns.items()}
         why = pl.Series("fallback", [None, *fallback.REASONS]).gather((reasons + 1).repeat(self.config.horizon))
-        return step_table(panel.grid, panel.ids, panel.ends + gap, published).with_columns(why)
+        return step_table(panel.grid, panel.ids, panel.ends + gap, published).select(pl.exclude("mean"), why, "mean")
 
     def day_table(self, panel: Panel) -> pl.DataFrame:
         days, thresholds = exceedance.Days.of(panel, self.goal.horizon), self.config.thresholds
-        mean, chances = days.chances(self.distribution(panel)[0], thresholds)
+        mean, chances = days.chances(self.outlook(panel)[0], thresholds)
         columns = {"series_id": pl.Series(panel.ids[days.windows].tolist(), dtype=pl.String), "day": days.dates}
         table = pl.DataFrame(columns | {"mean": mean} | dict(zip(map(chance_name, thresholds), chances, strict=True)))
         return table.fill_nan(None)

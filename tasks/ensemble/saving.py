@@ -15,17 +15,18 @@ from nightcast.data_contracts.settings.config import Config
 from nightcast.models import custom
 from nightcast.models.base import Goal
 from nightcast.models.ensemble import Ensemble
+from nightcast.models.uncertainty.calibration import Calibration
 from nightcast.models.uncertainty.intervals import Intervals
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.storage.digests import files_in
 from nightcast.tasks.storage.owned import OwnedFolder, settled
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "forecaster.json"
 IN_RUN = "model"  # The subfolder of a run's folder.
 _OWN_FILE = re.compile(
-    r"(forecaster|ensemble)\.json|intervals\.npz|leaderboard\.parquet"
-    r"|member-\d+-\d+/(member-\d+/)?((recipe|network)\.json|weights-\d+\.npz)"
+    r"(forecaster|ensemble)\.json|(intervals|calibration|spread-\d+)\.npz|leaderboard\.parquet"
+    r"|member-\d+-\d+/(member-\d+/)?((recipe|network|trees)\.json|weights-\d+\.npz|weights\.safetensors)"
 )
 
 
@@ -37,7 +38,7 @@ def model_files(folder: Path) -> list[str]:
 def write_model(predictor: Predictor, folder: Path) -> None:
     """Into a folder that is being filled."""
     manifest = {
-        "format": FORMAT,
+        "format": FORMAT if predictor.calibration else 1,
         "config": predictor.config.model_dump(mode="json", exclude_unset=True),
         "goal": asdict(predictor.goal),
         "grid": asdict(predictor.grid),
@@ -47,6 +48,8 @@ def write_model(predictor: Predictor, folder: Path) -> None:
     }
     folder.mkdir(exist_ok=True)
     predictor.ensemble.save(folder)
+    if predictor.calibration:
+        predictor.calibration.save(folder / "calibration.npz")
     predictor.intervals.save(folder / "intervals.npz")
     predictor.leaderboard.write_parquet(folder / "leaderboard.parquet")
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
@@ -91,6 +94,7 @@ def _read(folder: Path) -> Predictor:
             Grid(**saved["grid"]),
             saved["neighbours"],
             Ensemble.load(folder),
+            Calibration.load(folder / "calibration.npz") if saved["format"] > 1 else None,
             Intervals.load(folder / "intervals.npz"),
             saved["typical_levels"],
             saved["trained_until"],

@@ -33,14 +33,15 @@ def _model_settings(config: Config, reading: Reading, plan: Plan) -> Config:
 
 def ensemble(config: Config, reading: Reading, plan: Plan, outcomes: Sequence[Outcome]) -> Trained:
     panel = reading.panel
-    combination = combine(panel, plan, outcomes)
+    combination = combine(panel, config, plan, outcomes)
     predictor = Predictor(
         _model_settings(config, reading, plan),
         plan.goal,
         panel.grid,
         plan.neighbours,
         combination.ensemble,
-        combination.intervals,
+        combination.final.calibration,
+        combination.final.intervals,
         fallback.typical_levels(panel),
         int(panel.ends.max()),
         leaderboard(combination, outcomes, plan.goal),

@@ -22,7 +22,7 @@ WINDOWS = 2000
 def _forecast(predictor: Predictor, history: Panel) -> np.ndarray:
     predictor.check_fits(history)
     ready = pipeline.featurized(Executor(), history, predictor.goal, predictor.neighbours)
-    return predictor.distribution(ready)[0].forecast
+    return predictor.outlook(ready)[0].forecast
 
 
 def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.ndarray]]:

@@ -152,7 +152,7 @@ class NightRun:
                 night.decision, night.reason = "failed", problems.describe(error, root_of(config.name))
         issuer = newcomer if night.decision == "promoted" else champion
         assert issuer is not None
-        tables = tables or pipeline.forecast(execute, issuer, panel, issuer.forecasts_days)
+        tables = tables or pipeline.forecast(execute, issuer, panel, config, issuer.forecasts_days)
         return execute(
             release.publish, config, ledger, night, newcomer, release.Issue(issuer, active, verdicts, tables)
         )
@@ -189,7 +189,7 @@ class NightRun:
         if not promoted:
             night.decision = "rejected"
             return newcomer, None
-        tables = pipeline.forecast(execute, newcomer, panel, newcomer.forecasts_days)
+        tables = pipeline.forecast(execute, newcomer, panel, config, newcomer.forecasts_days)
         night.decision, night.champion = "promoted", night.number
         return newcomer, tables
 
@@ -207,7 +207,7 @@ class NightRun:
         night.decision, night.champion = "backfilled", before.champion
         night.reason = f"The model of night {before.champion} issued it; a later forecast stays published."
         issuer = release.model_of(config, before.champion)
-        tables = pipeline.forecast(self.execute, issuer, active.reading.panel, issuer.forecasts_days)
+        tables = pipeline.forecast(self.execute, issuer, active.reading.panel, config, issuer.forecasts_days)
         return self.execute(
             release.publish, config, ledger, night, None, release.Issue(issuer, active, verdicts, tables)
         )

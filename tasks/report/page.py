@@ -112,6 +112,7 @@ class Findings:
             "board": predictor.leaderboard.to_dicts(),
             "found": self.evaluation,
             "panel": panel,
+            "sampled": self.trained.plan.backtest_series,
             "notes": [note.text for note in self.reading.notes],
             "checks": {name: [check for one in found for check in one.checks] for name, found in contracts.items()},
             "days": None if days is None else days.head(MAX_DAYS),

@@ -37,7 +37,8 @@ def writing() -> Iterator[None]:
 @cache
 def code_version() -> str:
     """A digest of the code that stages run, so that no edit or upgrade meets a stale result."""
-    sources = sorted(path for folder in SOURCE_FOLDERS for path in folder.rglob("*.py"))
+    patterns = ("*.py", "*.safetensors")
+    sources = sorted(path for folder in SOURCE_FOLDERS for pattern in patterns for path in folder.rglob(pattern))
     return json_digest([files_digest(sources), *map(version, LIBRARIES)])
 
 

@@ -52,7 +52,11 @@ def _log_runs(tracker: Tracker, config: Config, trained: Trained, evaluation: Ev
     baselines = {f"{name}_error".replace("-", "_"): board[name]["error"] for name in BASELINES}
     scores: dict[str, Any] = {name: board["ensemble"][name] for name in ("error", "validation_error", *METRICS)}
     seconds = board["ensemble"]["seconds"]
-    scores |= {"seconds": seconds, "coverage_80": evaluation.coverage["80%"]} | baselines
+    scores |= {
+        "seconds": seconds,
+        "pinball": board["ensemble"]["pinball"],
+        "coverage_80": evaluation.coverage["80%"],
+    } | baselines
     curve = [{"step": k, "error_by_step": error} for k, error in enumerate(evaluation.by_step["ensemble"], start=1)]
     params = shared | {"model": "ensemble", "seed": config.seed}
     parent = tracker.log(config.name, params, scores, curve, seconds=seconds)
@@ -67,7 +71,11 @@ def _log_runs(tracker: Tracker, config: Config, trained: Trained, evaluation: Ev
         backtest = outcome.backtest
         options = {f"with.{name}": value for name, value in asdict(job.model(goal).options).items()}
         scores = {"error": None} | evaluation.by_job[job.key] | baselines
-        scores |= {"seconds": backtest.seconds, "weight": board[job.title]["weight"]}
+        scores |= {
+            "seconds": backtest.seconds,
+            "weight": board[job.title]["weight"],
+            "pinball": board[job.title]["pinball"],
+        }
         scores["steps"] = sum(history.steps for history in backtest.histories)
         tracker.log(job.key, options | params, scores, _curve(backtest, goal.metric), parent, tags, backtest.seconds)
     return parent

@@ -18,7 +18,7 @@ from nightcast.models.statistics import find_season
 from nightcast.models.uncertainty.exceedance import has_days
 from nightcast.tasks.stage import stage
 from nightcast.tasks.train.jobs import Job
-from nightcast.tasks.train.presets import BASELINES, WINDOWS, preset_models
+from nightcast.tasks.train.presets import BASELINES, WITHOUT_PRETRAINED, budget_of, preset_models
 
 NEIGHBOURS = 8
 MAX_NEIGHBOUR_SERIES = 2000
@@ -66,7 +66,7 @@ def _takes_time(spec: ModelSpec) -> bool:
 
 
 def plan_jobs(config: Config, panel: Panel) -> tuple[Job, ...]:
-    chosen = config.models or preset_models(config.preset, len(panel), int(panel.lengths.sum()), config.time_limit)
+    chosen = config.models or preset_models(config.preset, panel, config.time_limit)
     specs = (*chosen, *config.extra_models)
     titles = [spec.title for spec in specs]
     for title in titles:
@@ -82,17 +82,19 @@ def plan_jobs(config: Config, panel: Panel) -> tuple[Job, ...]:
 
 
 def choose_metric(history: Panel) -> str:
-    """sMAPE for positive data. It misleads on negative values and on many zeros, so those get MASE."""
+    """sMAPE for positive data, and otherwise MASE. A missed zero costs sMAPE 200, so even a few would rule it."""
     counts = np.zeros(3)
     for _, block in history.blocks():
         counts += [(block < 0).sum(), (block == 0).sum(), (block > 0).sum()]
     negative, zero, positive = counts
-    return "smape" if not negative and zero <= 0.2 * positive else "mase"
+    return "smape" if not negative and zero <= 0.01 * positive else "mase"
 
 
-def choose_neighbours(panel: Panel, config: Config) -> int:
+def choose_neighbours(panel: Panel, config: Config, backtest_series: int) -> int:
     """By default, only a few long series that run side by side inform one another."""
-    most = min(MAX_NEIGHBOUR_SERIES, config.backtest_series)
+    most = min(MAX_NEIGHBOUR_SERIES, backtest_series)
+    if config.neighbours is None and config.preset == "instant" and not config.model_names:
+        return 0
     if config.neighbours is None:
         return NEIGHBOURS if panel.aligned and 1 < len(panel) <= min(most, np.median(panel.lengths) / 20) else 0
     if config.neighbours and (len(panel) > most or not panel.aligned):
@@ -107,7 +109,9 @@ def make_plan(panel: Panel, config: Config) -> Plan:
     steps = config.gap + config.horizon
     if len(panel) * steps > MAX_FORECAST_ROWS:
         raise NightcastError(f"{len(panel):,} series by {steps:,} steps is past the limit of 2 billion forecasts.")
-    sample = panel.take(spread_rows(len(panel), config.backtest_series))
+    budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, len(panel))
+    series = config.backtest_series if config.neighbours else min(budget.backtest_series, config.backtest_series)
+    sample = panel.take(spread_rows(len(panel), series))
     # Choices made from the values see only the first half of each series, which no fold scores.
     early = sample.until(sample.starts + (sample.lengths + 1) // 2)
     seasons = panel.grid.seasons
@@ -117,12 +121,12 @@ def make_plan(panel: Panel, config: Config) -> Plan:
         seasons = (find_season(early),)
     goal = Goal(steps, config.metric or choose_metric(early), seasons, config.gap)
     by_day = bool(config.thresholds) and has_days(panel.grid)
-    folds = plan_folds(sample, goal, config.folds, whole_seasons=by_day, windows=WINDOWS[config.preset])
+    folds = plan_folds(sample, goal, config.folds, whole_seasons=by_day, windows=budget.windows)
     if not all(len(fold.points(sample, goal).rows) for fold in folds):
         raise NightcastError(
             f"A backtest needs observed values in each of the last {len(folds)} stretches of {folds[0].span} steps"
             f"{' (past the gap)' if config.gap else ''}, and just before them, and one has none. "
             "Remove the empty rows at the end of the data, give more history, or shorten the horizon."
         )
-    neighbours = choose_neighbours(panel, config)
-    return Plan(goal, tuple(folds), plan_jobs(config, panel), neighbours, config.backtest_series)
+    neighbours = choose_neighbours(panel, config, series)
+    return Plan(goal, tuple(folds), plan_jobs(config, panel), neighbours, series)

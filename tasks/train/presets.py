@@ -1,37 +1,87 @@
 """The models that each preset trains. Their sizes follow the data's size, never its name."""
 
 import logging
+from dataclasses import dataclass
 
+from nightcast.data_contracts.grid import DAY
+from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.settings.training import ModelSpec, Preset
 from nightcast.models.pretrained import chronos
 
 BASELINES = ("naive", "seasonal-naive")
 MIN_STEPS = 100
-# Backtest windows in a fold. Each costs the pretrained model as much as a thousand cost a network.
-WINDOWS: dict[Preset, int] = {"fast": 3000, "standard": 3000, "best": 1000}
-PRETRAINED_SERIES_PER_SECOND = 5
+CHRONOS_SERIES_PER_SECOND = 5
+# The values that a model needs before it adds to the pretrained network: the trees, and those that learn more.
+ENOUGH_FOR_COVARIATES, ENOUGH_FOR_A_CALENDAR, ENOUGH_TO_LEARN = 100, 700, 5000
+TREES: dict[Preset, dict[str, int]] = {
+    "fast": {"windows": 1000, "points": 30_000},
+    "standard": {},
+    "best": {"windows": 4000, "points": 150_000, "trees": 500},
+}
 
 logger = logging.getLogger(__name__)
 
 
-def preset_models(preset: Preset, series: int, cells: int, time_limit: float | None) -> tuple[ModelSpec, ...]:
-    """`cells` is the number of values to learn from. A small panel has less to teach, and a huge one more."""
+@dataclass(frozen=True)
+class Budget:
+    """The pretrained network takes about fifty times as long over a window as one trained from nothing."""
 
-    def network(name: str, steps: int, seeds: int = 1, **options: object) -> ModelSpec:
-        scaled = round(steps * min(max((cells / 2e6) ** 0.25, 1), 2 if preset == "fast" else 3))
-        budget = max(min(scaled, round(steps * (cells / 30_000) ** 0.5)), MIN_STEPS)
-        return ModelSpec(name=name, seeds=seeds, options={"steps": budget, **options})
+    pretrained_series: float  # Past this many, a preset goes without it.
+    backtest_series: int
+    windows: int  # In a fold, where a few series are scored from many origins.
 
-    cheap = [ModelSpec(name=name) for name in (*BASELINES, "median-of-medians", "nlinear-exact")]
-    if preset == "fast":
-        return (*cheap, network("mixer", 200, members=2), network("mlp", 250, patience=0))
-    if preset == "standard":
-        return (*cheap, network("mixer", 500), network("mlp", 1000, members=3))
-    models = (*cheap, network("mixer", 1000, members=4), network("mlp", 1500, members=4))
+
+BUDGETS: dict[Preset, Budget] = {
+    "instant": Budget(float("inf"), 24, 24),
+    "fast": Budget(5_000, 300, 200),
+    "standard": Budget(20_000, 2000, 600),
+    "best": Budget(200_000, 2000, 600),
+}
+WITHOUT_PRETRAINED = Budget(0, 2**62, 3000)
+
+
+def budget_of(preset: Preset, series: int) -> Budget:
+    return BUDGETS[preset] if series <= BUDGETS[preset].pretrained_series else WITHOUT_PRETRAINED
+
+
+def preset_models(preset: Preset, panel: Panel, time_limit: float | None) -> tuple[ModelSpec, ...]:
+    """A small panel has less to teach, and a huge one more."""
+    values = int(panel.lengths.sum())
+
+    def model(name: str, **options: object) -> ModelSpec:
+        return ModelSpec(name=name, options=options)
+
+    def network(name: str, steps: int, **options: object) -> ModelSpec:
+        scaled = round(steps * min(max((values / 2e6) ** 0.25, 1), 3 if preset == "best" else 2))
+        return model(name, steps=max(min(scaled, round(steps * (values / 30_000) ** 0.5)), MIN_STEPS), **options)
+
+    if preset == "instant":
+        return (model("pretrained"),)
+    if budget_of(preset, len(panel)) is WITHOUT_PRETRAINED:
+        if preset == "fast":
+            return network("mixer", 200, members=2), network("mlp", 250, patience=0)
+        return network("mixer", 500), network("mlp", 1000, members=3)
+
+    has_calendar = 0 < panel.grid.seconds <= DAY
+    for_trees = ENOUGH_FOR_COVARIATES if panel.future else ENOUGH_FOR_A_CALENDAR if has_calendar else ENOUGH_TO_LEARN
+    models = [model("pretrained")]
+    if values >= for_trees:
+        models.append(model("trees", **TREES[preset]))
+    if values >= ENOUGH_TO_LEARN and preset == "standard":
+        models += [model("pretrained-tuned"), network("mixer", 500), network("mlp", 800)]
+    if values >= ENOUGH_TO_LEARN and preset == "best":
+        models.append(model("pretrained-tuned", windows=4000, blocks=2, steps=150))
+        models += [network("mixer", 1000, members=4), network("mlp", 1500, members=4)]
+    if preset == "best" and _chronos_fits(len(panel), time_limit):
+        models.append(model("chronos-2"))
+    return tuple(models)
+
+
+def _chronos_fits(series: int, time_limit: float | None) -> bool:
     if not chronos.installed():
         logger.warning("The preset 'best' goes without Chronos-2, which needs the extra [pretrained].")
-    elif series > PRETRAINED_SERIES_PER_SECOND * (time_limit or 600):
+        return False
+    if series > CHRONOS_SERIES_PER_SECOND * (time_limit or 600):
         logger.warning("The preset 'best' goes without Chronos-2: for this many series it needs a higher time limit.")
-    else:
-        return (*models, ModelSpec(name="chronos-2"))
-    return models
+        return False
+    return True

@@ -11,6 +11,8 @@ from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.schemas import chance_name, forecast_schema, grid_times, quantile_name, time_column
 from nightcast.data_contracts.settings.training import TrainingSettings
 from nightcast.models.arrays import run_starts
+from nightcast.models.traits import Traits
+from nightcast.models.uncertainty.bounds import Bounds
 
 FAULT_KINDS = ("conflicts", "off_grid")
 
@@ -84,14 +86,15 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, settings: TrainingSettin
     positions, on_grid = _positions(table["time"], panel)
     follows, starts = np.diff(positions, prepend=0) == 1, run_starts(rows)
     follows[starts] = positions[starts] >= np.append(panel.ends, 0)[rows[starts]]
-    columns = [table[name].to_numpy() for name in ("forecast", *map(quantile_name, settings.quantiles))]
+    columns = [table[name].to_numpy() for name in ("forecast", "mean", *map(quantile_name, settings.quantiles))]
     chances = [table[chance_name(threshold)].to_numpy() for threshold in settings.thresholds]
-    crossed = [low > high for low, high in pairwise(columns[1:])]
+    crossed = [low > high for low, high in pairwise(columns[2:])]
     none = np.zeros(table.height, dtype=bool)
-    negative = per_series(np.any([column < 0 for column in columns], axis=0))
-    suspects = np.flatnonzero(negative)
-    for part, block in panel.take(suspects).blocks():
-        negative[suspects[part]] *= np.fmin.reduce(block, axis=1) >= 0
+    traits, lowest, highest = Traits.of(panel), np.min(columns, axis=0), np.max(columns, axis=0)
+    bounds = Bounds.of(traits, settings.gap + settings.horizon)  # They are widest at the last step.
+    floor, ceiling = (np.append(bound[:, -1], np.nan)[rows] for bound in (bounds.lowest, bounds.highest))
+    # Rounding may carry a count half a unit past its bound. A negative value has a check of its own.
+    absurd = (highest > ceiling + 0.5) | ((lowest < floor - 0.5) & (floor != 0))
     return pl.DataFrame(
         {
             "series_id": _ids(panel),
@@ -99,7 +102,8 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, settings: TrainingSettin
             "misplaced": per_series(~(follows & on_grid)),
             "non_finite": per_series(~np.all([np.isfinite(column) for column in columns], axis=0)),
             "crossed": per_series(np.any([none, *crossed], axis=0)),
-            "negative": negative,
+            "negative": per_series(lowest < 0) * (traits.minimum >= 0),
+            "absurd": per_series(absurd),
             "bad_chances": per_series(np.any([none, *(~((p >= 0) & (p <= 1)) for p in chances)], axis=0)),
         }
     )

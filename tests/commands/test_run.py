@@ -39,7 +39,7 @@ def contents(folder):
 
 def test_the_folder_holds_the_forecast_leaderboard_and_config(run):
     forecast, board = pl.read_parquet(run / "forecast.parquet"), pl.read_csv(run / "leaderboard.csv")
-    assert forecast.columns == ["series_id", "time", "forecast", "q10", "q90", "p_above_100", "fallback"]
+    assert forecast.columns == ["series_id", "time", "forecast", "q10", "q90", "p_above_100", "fallback", "mean"]
     assert (len(forecast), set(forecast["series_id"])) == (28, set(IDS))
     assert set(board["model"]) == {"ensemble", "naive", "seasonal-naive", "nlinear-exact", "mlp", "broken"}
     scored = pl.read_parquet(run / "backtest.parquet")["error"].mean()

@@ -96,7 +96,7 @@ def test_a_seed_repeats(name):
 @every_model
 def test_save_and_load_agree(name, tmp_path):
     fitted(name).save(tmp_path)
-    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".npz"}
+    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".npz", ".safetensors"}
     np.testing.assert_array_equal(registry.load(tmp_path).predict(HISTORY), fitted(name).predict(HISTORY))
 
 

@@ -41,7 +41,7 @@ def forecast_profile(change):
     panel = read(long(a=[1, 2, 3], b=[4, -5, 6])).panel
     columns = {"forecast": np.full((2, 3), 2.0), "q10": np.ones((2, 3)), "q90": np.full((2, 3), 3.0)}
     table = step_table(panel.grid, panel.ids, panel.ends, columns | {"p_above_1": np.full((2, 3), 0.5)})
-    table = table.with_columns(fallback=pl.lit(None, pl.String))
+    table = table.with_columns(fallback=pl.lit(None, pl.String), mean=2.0)
     return profile_forecast(change(table), panel, TrainingSettings(horizon=3, thresholds=1))
 
 
@@ -80,6 +80,8 @@ def test_many_faults_are_counted_rather_than_listed():
         (lambda table: table.with_columns(forecast=pl.lit(None, pl.Float64)), "finite"),
         (lambda table: table.with_columns(q10=4.0), "never cross"),
         (lambda table: table.with_columns(q10=-1.0), "no negative forecast"),
+        (lambda table: table.with_columns(q90=1e6), "far beyond"),
+        (lambda table: table.with_columns(mean=1e6), "far beyond"),
         (lambda table: table.with_columns(p_above_1=1.5), "between 0 and 1"),
     ],
 )

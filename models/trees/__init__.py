@@ -1,0 +1,1 @@
+"""Boosted trees that correct the pretrained network from covariates and the calendar."""
