@@ -6,29 +6,45 @@
 import importlib
 import json
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
-from suite import KEY, TASKS, Predict, Task, evaluate, rows_ahead
+from suite import DECILES, TASKS, Predict, Task, evaluate, past_of, rows_ahead
 
+PRESETS = ("instant", "fast", "standard", "best")
+CONTEXT = 1024
 SILENT = {"enable_progress_bar": False, "enable_checkpointing": False, "logger": False}
 
 
-def finished(history: pl.DataFrame, task: Task, **columns: np.ndarray) -> pl.DataFrame:
-    """A peer's arrays as a table. Like Nightcast's, they are kept non-negative, and page views whole."""
+def finished(history: pl.DataFrame, task: Task, deciles: np.ndarray) -> pl.DataFrame:
+    """[series, horizon, deciles] as a table. Like Nightcast's, it is kept non-negative, and page views whole."""
     floor = 0 if history["y"].min() >= 0 else -np.inf
-    tidy = {name: np.maximum(values, floor).ravel().astype(float) for name, values in columns.items()}
-    if task.page_views:
-        tidy["forecast"] = tidy["forecast"].round()
-    return rows_ahead(history, task).with_columns(**tidy)
+    columns = dict(zip(DECILES, np.maximum(deciles, floor).reshape(-1, len(DECILES)).T.astype(float), strict=True))
+    forecast = columns["q50"].round() if task.page_views else columns["q50"]
+    return rows_ahead(history, task).with_columns(forecast=forecast, **columns)
+
+
+def ends_of(rows: pl.DataFrame, column: pl.Expr, length: int = CONTEXT) -> list[np.ndarray]:
+    """Each series' last values."""
+    ends = rows.group_by("series_id").agg(end=column.cast(pl.Float32).tail(length)).sort("series_id")["end"]
+    return [end.to_numpy().copy() for end in ends]
 
 
 def seasonal_naive(_: pl.DataFrame, task: Task) -> Predict:
+    """Its deciles are those of its own past errors, mirrored, and grow as a random walk's do."""
+    growth = np.sqrt(1 + np.arange(task.horizon) // task.season)
+
+    def deciles(y: np.ndarray) -> np.ndarray:
+        errors = np.append(y[task.season :] - y[: -task.season], 0)
+        offsets = np.quantile([errors, -errors], list(DECILES.values()))
+        return np.resize(y[-task.season :], task.horizon)[:, None] + np.outer(growth, offsets)
+
     def predict(history: pl.DataFrame) -> pl.DataFrame:
-        seasons = history.group_by("series_id").agg(pl.col("y").forward_fill().tail(task.season)).sort("series_id")
-        return finished(history, task, forecast=np.stack([np.resize(y.to_numpy(), task.horizon) for y in seasons["y"]]))
+        ends = ends_of(past_of(history, task), pl.col("y").forward_fill())
+        return finished(history, task, np.stack([deciles(y) for y in ends]))
 
     return predict
 
@@ -36,42 +52,45 @@ def seasonal_naive(_: pl.DataFrame, task: Task) -> Predict:
 def nightcast(preset: str, history: pl.DataFrame, task: Task) -> Predict:
     import nightcast
 
-    return nightcast.fit(history, horizon=task.horizon, metric=task.metric, preset=preset).predict
+    settings = {"metric": task.metric, "preset": preset, "quantiles": list(DECILES.values()), "future": task.future}
+    return nightcast.fit(history, horizon=task.horizon, **settings).predict
 
 
-def n_beats(history: pl.DataFrame, task: Task) -> Predict:
-    from neuralforecast import NeuralForecast
-    from neuralforecast.models import NBEATS
+def auto_ets(_: pl.DataFrame, task: Task) -> Predict:
+    from statsforecast.models import AutoETS
 
-    def filled(rows: pl.DataFrame) -> pl.DataFrame:
-        y = pl.col("y").forward_fill().over("series_id")
-        return rows.with_columns(y.log1p() if task.page_views else y)
-
-    lookback = {"h": 168, "d": 3 * task.horizon, "mo": 2 * task.horizon}[task.every]
-    scaler = "standard" if task.metric == "mase" else "identity"
-    network = NBEATS(task.horizon, lookback, scaler_type=scaler, start_padding_enabled=True, **SILENT)
-    peer = NeuralForecast([network], freq=f"1{task.every}")
-    peer.fit(filled(history), id_col="series_id", time_col="time")
+    shares = [20, 40, 60, 80]
+    names = [*(f"lo-{share}" for share in reversed(shares)), "mean", *(f"hi-{share}" for share in shares)]
 
     def predict(history: pl.DataFrame) -> pl.DataFrame:
-        values = peer.predict(filled(history)).sort(KEY)["NBEATS"].to_numpy()
-        return finished(history, task, forecast=np.expm1(values) if task.page_views else values)
+        (y,) = ends_of(history, pl.col("y"))
+        found = AutoETS(task.season).forecast(y.astype(float), task.horizon, level=shares)
+        return finished(history, task, np.column_stack([found[name] for name in names]))
 
     return predict
 
 
-def chronos(_: pl.DataFrame, task: Task) -> Predict:
+@cache
+def chronos_pipeline() -> Any:
     import torch
     from chronos import BaseChronosPipeline
 
-    peer = BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu", dtype=torch.float32)
+    return BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu", dtype=torch.float32)
 
+
+def chronos(_: pl.DataFrame, task: Task) -> Predict:
     def predict(history: pl.DataFrame) -> pl.DataFrame:
-        contexts = history.group_by("series_id").agg(pl.col("y").cast(pl.Float32).tail(1024)).sort("series_id")["y"]
-        inputs = [torch.tensor(context.to_numpy()) for context in contexts]
-        found, _ = peer.predict_quantiles(inputs, task.horizon, quantile_levels=[0.1, 0.5, 0.9], batch_size=64)
-        low, middle, high = torch.cat(found).permute(2, 0, 1).numpy()
-        return finished(history, task, forecast=middle, q10=low, q90=high)
+        known = {name: ends_of(history, pl.col(name), CONTEXT + task.horizon) for name in task.future}
+        inputs = [
+            {
+                "target": y,
+                "past_covariates": {name: ends[row][: len(y)] for name, ends in known.items()},
+                "future_covariates": {name: ends[row][len(y) :] for name, ends in known.items()},
+            }
+            for row, y in enumerate(ends_of(past_of(history, task), pl.col("y")))
+        ]
+        found, _ = chronos_pipeline().predict_quantiles(inputs, task.horizon, list(DECILES.values()), batch_size=64)
+        return finished(history, task, np.concatenate(found))
 
     return predict
 
@@ -91,12 +110,15 @@ def n_beats_at_full_scale(file: Path) -> None:
     peer.predict().with_columns(pl.col("NBEATS").exp() - 1).write_parquet(file.with_name("n-beats.parquet"))
 
 
-# Each with the module that is imported before the clock starts.
+# Each with the modules that are imported before the clock starts.
 CONTESTANTS = {
-    "seasonal-naive": (seasonal_naive, "polars"),
-    "n-beats": (n_beats, "neuralforecast.models"),
-    "chronos-2": (chronos, "chronos"),
-    **{preset: (partial(nightcast, preset), "nightcast.forecaster") for preset in ("fast", "standard", "best")},
+    "seasonal-naive": (seasonal_naive, []),
+    "auto-ets": (auto_ets, ["statsforecast.models"]),
+    "chronos-2": (chronos, ["chronos"]),
+    **{
+        preset: (partial(nightcast, preset), ["nightcast.forecaster", "lightgbm", "torch._dynamo"])
+        for preset in PRESETS
+    },
 }
 
 if __name__ == "__main__":
@@ -104,5 +126,9 @@ if __name__ == "__main__":
     if task_name == "full-scale":
         n_beats_at_full_scale(Path(path))
     else:
-        importlib.import_module(CONTESTANTS[name][1])
-        print(json.dumps(evaluate(TASKS[task_name], Path(path), CONTESTANTS[name][0])))
+        fit, modules = CONTESTANTS[name]
+        for module in modules:
+            importlib.import_module(module)
+        if name == "chronos-2":
+            chronos_pipeline()
+        print(json.dumps(evaluate(TASKS[task_name], Path(path), fit)))

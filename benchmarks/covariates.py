@@ -15,7 +15,9 @@ CASES = {
 
 if __name__ == "__main__":
     for case, settings in CASES.items():
-        fits = [nightcast.fit("air-quality", preset="fast", seed=seed, **settings) for seed in range(3)]
+        fits = [
+            nightcast.fit("air-quality", preset="fast", seed=seed, extra_models=[], **settings) for seed in range(3)
+        ]
         errors = [dict(fit.leaderboard.select("model", "error").iter_rows()) for fit in fits]
         seeds = [round(one["ensemble"], 2) for one in errors]
         print(f"{case}: {mean(seeds):.2f} {seeds}; seasonal naive {errors[0]['seasonal-naive']:.2f}", flush=True)

@@ -13,7 +13,7 @@ import psutil
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
-PEERS = {"n-beats": "neuralforecast==3.3.*", "chronos-2": "chronos-forecasting==3.*"}
+PEERS = {"n-beats": "neuralforecast==3.3.*"}
 
 
 def python_for(name: str) -> str:

@@ -16,6 +16,7 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.base import Fitted, Goal
+from nightcast.models.pretrained.encoding import remembered
 
 SERIES, LENGTH, GOAL = 1000, 800, Goal(28, "smape", (7, 364))
 SECONDS_TO_TIME = 1.0
@@ -37,7 +38,8 @@ def measure(name: str, panel: Panel) -> tuple[int, float, float]:
     """The default steps, the seconds to train them (extrapolated from a few), and the seconds to predict."""
     options = registry.create(name, GOAL).options
     known = {option.name for option in fields(options)}
-    if "steps" not in known or getattr(options, "optimizer", None) == "exact":
+    remembered.cache_clear()
+    if "steps" not in known or "windows" in known or getattr(options, "optimizer", None) == "exact":
         (fitted, seconds), steps = timed_fit(name, panel), 0
     else:
         steps, setup = options.steps, timed_fit(name, panel, steps=1, **dict.fromkeys({"patience"} & known, 0))[1]

@@ -7,6 +7,7 @@ No full retrain is allowed after the first night, so the last champion has been 
 """
 
 import argparse
+import copy
 import json
 import os
 import statistics
@@ -26,6 +27,10 @@ MISHAPS = ("late day", "revised day", "new pages", "deleted pages", "bot spike",
 
 def negated(fitted: Any) -> Any:
     """A network with the signs of its weights turned. A baseline has none."""
+    if hasattr(fitted, "network"):
+        network = copy.deepcopy(fitted.network)
+        network.head.output.weight.data.neg_()
+        return replace(fitted, network=network)
     if not hasattr(fitted, "checkpoints"):
         return fitted
     turned = [{name: -w if name.endswith("weight") else w for name, w in one.items()} for one in fitted.checkpoints]

@@ -27,7 +27,7 @@ class Forecast:
 
     @classmethod
     def of_quantiles(cls, quantiles: np.ndarray) -> Self:
-        """With the mean that the quantiles imply. A matrix product would wake threads that then compete with PyTorch's."""
+        """With the mean that the quantiles imply. A matrix product would wake threads that compete with PyTorch's."""
         return cls(quantiles, np.einsum("l,l...->...", np.array(MASSES, np.float32), quantiles))
 
     @classmethod

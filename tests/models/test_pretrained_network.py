@@ -128,7 +128,8 @@ def test_a_large_meter_keeps_its_last_digits(network, random):
     assert np.abs(made.quantiles[:, 0, MEDIAN] - readings[:, 400]).mean() < 4
 
 
-def test_units_company_padding_and_horizon_change_nothing(network, random):
+def test_units_company_padding_and_horizon_change_nothing(network, random, monkeypatch):
+    monkeypatch.setattr("nightcast.models.hardware.has_bf16", lambda: False)  # Its rounding would hide a small change.
     history = seasonal(random, 5, 90)
     history[0, :50] = np.nan
     made = forecast(network, history, DAILY, 20).quantiles
