@@ -69,7 +69,8 @@ def test_a_trained_model_and_its_data_are_restored_whole():
     again, reread = values.restore(description)
     assert values.describe((again, reread)) == description
     tables = [
-        pipeline.forecast(Executor(), *pair).table for pair in ((predictor, reading.panel), (again, reread.panel))
+        pipeline.forecast(Executor(), *pair, predictor.config).table
+        for pair in ((predictor, reading.panel), (again, reread.panel))
     ]
     assert pl.DataFrame.equals(*pl.collect_all(tables))
 
