@@ -20,7 +20,7 @@ from nightcast.models.pretrained.encoding import remembered
 
 SERIES, LENGTH, GOAL = 1000, 800, Goal(28, "smape", (7, 364))
 SECONDS_TO_TIME = 1.0
-ON_REQUEST = {"chronos-2"}  # It downloads its weights.
+ON_REQUEST = {"chronos-2", "ets"}  # One downloads its weights, and the other takes many minutes.
 
 
 def simulated() -> Panel:

@@ -114,6 +114,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.setdefault("NIGHTCAST_HOME", folder)
         import nightcast
+        from nightcast.models.pretrained.encoding import remembered
         from nightcast.services import prefect_server
         from nightcast.tasks.nightly.disk import root_of
         from nightcast.tasks.nightly.ledger import Ledger
@@ -131,10 +132,10 @@ def main() -> None:
                 print(night.as_of, night.training, f"{night.seconds:.2f} s", night.decision, night.reason, *night.drift)
 
         history, root = replay.source(last), root_of("replay")
-        fits = [
-            nightcast.fit(history, HORIZON, metric="smape", preset=options.preset, seed=seed)
-            for seed in range(options.seeds)
-        ]
+        fits = []
+        for seed in range(options.seeds):
+            remembered.cache_clear()  # Or a fit would be spared the windows that the last one read.
+            fits.append(nightcast.fit(history, HORIZON, metric="smape", preset=options.preset, seed=seed))
         naive = nightcast.fit(history, HORIZON, metric="smape", models=["seasonal-naive"])
         full = [fit.leaderboard.filter(model="ensemble")["seconds"].item() for fit in fits]
         results = {
