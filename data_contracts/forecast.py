@@ -65,9 +65,5 @@ class Forecast:
         """The mean for a squared error, and the median for any other."""
         return self.mean if metric in ("mse", "rmse") else self.median
 
-    def take(self, rows: np.ndarray | slice) -> Self:
-        events = None if self.events is None else self.events[rows]
-        return type(self)(self.quantiles[:, rows], self.mean[rows], events)
-
     def put(self, rows: np.ndarray | slice, part: "Forecast") -> None:
         self.quantiles[:, rows], self.mean[rows] = part.quantiles, part.mean

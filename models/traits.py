@@ -9,6 +9,11 @@ from nightcast.data_contracts.panel import Panel, Rows
 from nightcast.models.arrays import row_mean
 
 
+def rounded(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Whole numbers in the rows of counts."""
+    return np.where(whole[:, None], np.rint(values) + 0, values)  # Adding 0 turns -0.0 into 0.0.
+
+
 @dataclass(frozen=True)
 class Traits:
     observed: np.ndarray
@@ -39,8 +44,7 @@ class Traits:
 
     def conform(self, forecast: np.ndarray) -> np.ndarray:
         """Also keep counts whole."""
-        clipped = self.clip(forecast)
-        return np.where(self.whole[:, None], np.rint(clipped) + 0, clipped)  # Adding 0 turns -0.0 into 0.0.
+        return rounded(self.clip(forecast), self.whole)
 
 
 def mase_scale(panel: Panel, season: int) -> np.ndarray:

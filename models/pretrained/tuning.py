@@ -69,8 +69,6 @@ def with_own_last_layers(network: Transformer, blocks: int) -> Transformer:
 @register("pretrained-tuned")
 @dataclass(frozen=True)
 class Tuned(Model):
-    prior = 1.0
-
     @dataclass(frozen=True)
     class Options:
         windows: int = 1500
@@ -87,10 +85,8 @@ class Tuned(Model):
     def examples(self, network: Transformer, panel: Panel, earlier: Examples | None) -> Examples | None:
         """An earlier fit's windows are kept, and joined by those that the data has gained since."""
         grown = steps_since(panel, earlier.end) if earlier else None
-        windows, horizon = (
-            PastWindows.draw(panel, self.goal, self.options.windows, grown),
-            min(self.goal.horizon, MAX_AHEAD),
-        )
+        windows = PastWindows.draw(panel, self.goal, self.options.windows, grown)
+        horizon = min(self.goal.horizon, MAX_AHEAD)
         parts = [(earlier.encoded, earlier.targets, earlier.ages + (grown or 0))] if earlier else []
         for rows, history in histories(windows.inputs, self.goal.horizon):
             encoded = encode(network, forecasting.visible(history, device()), lags_of(self.goal), horizon)

@@ -58,8 +58,6 @@ def forecast_panel(network: Transformer, panel: Panel, goal: Goal) -> Forecast:
 @register("pretrained")
 @dataclass(frozen=True)
 class Pretrained(Model):
-    prior = 1.0
-
     @dataclass(frozen=True)
     class Options:
         pass

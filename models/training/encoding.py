@@ -28,6 +28,14 @@ def _standardise(values: np.ndarray, moments: list[float]) -> np.ndarray:
     return np.clip((known - mean) / deviation, -CLIP, CLIP)
 
 
+def has_covariate(panel: Panel, role: str, name: str) -> bool:
+    """Of one that a model was trained with. Only a category's level may be absent: it is then simply never on."""
+    present = name in getattr(panel, role)
+    if not present and "=" not in name:
+        raise NightcastError(f"The model was trained with the {role} covariate {name!r}; add it to the data.")
+    return present
+
+
 @dataclass(frozen=True)
 class Encoder:
     """The mean, deviation and range of each number, and the known levels of each static category."""
@@ -81,9 +89,7 @@ class Encoder:
         known = getattr(self, role)
         out = np.zeros((len(known), len(rows), width), dtype=np.float32)
         for index, (name, moments) in enumerate(known.items()):
-            if name in getattr(panel, role):
+            if has_covariate(panel, role, name):
                 values = panel.window(rows, first, width, name)
                 out[index] = values if self.raw else _standardise(values, moments)
-            elif "=" not in name:  # A level that is absent from newer data is simply never on.
-                raise NightcastError(f"The model was trained with the {role} covariate {name!r}; add it to the data.")
         return out.transpose(1, 2, 0)

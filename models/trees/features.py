@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.forecast import HIGH, LOW, Forecast
 from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import last_observed, row_mean
 from nightcast.models.base import Goal
+from nightcast.models.training.encoding import has_covariate
 
 MAX_CONTEXT = 400
 RIDGE = 0.02
@@ -130,8 +130,6 @@ class Features:
 
 
 def _covariate(panel: Panel, role: str, name: str, before: int, ahead: int) -> np.ndarray:
-    if name in getattr(panel, role):
+    if has_covariate(panel, role, name):
         return panel.window(slice(None), panel.ends - before, before + ahead, name)
-    if "=" not in name:  # A level that is absent from newer data is simply never on.
-        raise NightcastError(f"The model was trained with the {role} covariate {name!r}; add it to the data.")
     return np.zeros((len(panel), before + ahead), np.float32)

@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -110,19 +110,20 @@ class Trees(Model):
     ) -> tuple["Booster", History]:
         import lightgbm
 
-        settings: dict[str, Any] = {"objective": "l1", "num_leaves": max(self.options.leaves, 2)}
-        settings |= {
+        settings = {
+            "objective": "l1",
+            "num_leaves": max(self.options.leaves, 2),
             "learning_rate": self.options.learning_rate,
             "feature_fraction": 0.6,
             "max_bin": 127,
             "lambda_l2": 10,
-        }
-        settings |= {
             "min_data_in_leaf": int(np.clip(training.sum() // 500, 10, 100)),
             "seed": self.seed,
             "verbosity": -1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": torch.get_num_threads(),
         }
-        settings |= {"deterministic": True, "force_col_wise": True, "num_threads": torch.get_num_threads()}
         data = lightgbm.Dataset(examples.table[training], examples.misses[training], params=settings)
         booster, history, best = lightgbm.Booster(settings, data), History(), np.inf
         if held_out is not None:
@@ -170,10 +171,8 @@ class FittedTrees(FittedPretrained):
             table = self.features.table(history, base, goal)
             found = self.booster.predict(table.reshape(-1, table.shape[2]), num_threads=torch.get_num_threads())
             correction[:] = np.reshape(found, correction.shape)
-        median, is_open = (
-            base.median + correction * widths_of(base),
-            ~closed_steps(panel, self.closures, panel.ends, goal.horizon),
-        )
+        median = base.median + correction * widths_of(base)
+        is_open = ~closed_steps(panel, self.closures, panel.ends, goal.horizon)
         quantiles, mean = (
             (median + self.narrowing * (part - base.median)) * is_open + 0 for part in (base.quantiles, base.mean)
         )

@@ -9,8 +9,9 @@ import numpy as np
 from nightcast.data_contracts.forecast import DECILES, LEVELS, Forecast
 from nightcast.models.arrays import spread_rows
 from nightcast.models.evaluation.metrics import average, pinball_losses, score
+from nightcast.models.traits import rounded
 from nightcast.models.uncertainty.bounds import Bounds
-from nightcast.models.uncertainty.distribution import published_point, rounded
+from nightcast.models.uncertainty.distribution import published_point
 
 
 @dataclass(frozen=True)

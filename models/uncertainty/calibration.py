@@ -1,7 +1,6 @@
 """Widens or narrows an ensemble's quantiles, by as much as its backtests give evidence for."""
 
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from nightcast.data_contracts.forecast import HIGH, LOW, Forecast
 from nightcast.models.arrays import spread_rows
 from nightcast.models.uncertainty.actuals import Actuals
 from nightcast.models.uncertainty.distribution import score_at, score_of
+from nightcast.models.uncertainty.saved_arrays import SavedArrays
 
 FACTORS = np.geomspace(0.5, 2, 21, dtype=np.float32)
 PRIOR_WINDOWS = 30  # Windows' worth of belief that the members' own widths are right.
@@ -23,7 +23,7 @@ PERSISTENCE = 0.8  # Of errors from step to step, where backtests have too few w
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(SavedArrays):
     factor: np.ndarray  # On each quantile's distance from the median.
     paths: np.ndarray  # [scenarios, horizon] normal scores, which err together as those of a backtest window did.
 
@@ -40,14 +40,6 @@ class Calibration:
         quantiles *= self.factor
         quantiles += forecast.median
         return replace(forecast, quantiles=quantiles)
-
-    def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**arrays)
 
 
 def _best_factor(forecast: Forecast, actuals: Actuals) -> float:

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from nightcast.data_contracts.forecast import LEVELS, MEDIAN, Forecast
+from nightcast.models.traits import rounded
 from nightcast.models.uncertainty.bounds import Bounds
 
 # Between and beyond the levels, a quantile is a straight line in the normal score.
@@ -68,11 +69,6 @@ def score_at(level: np.ndarray | float) -> np.ndarray:
 
 def level_at(score: np.ndarray) -> np.ndarray:
     return np.interp(score, _FINE_SCORES, _FINE_LEVELS)
-
-
-def rounded(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Whole numbers in the rows of counts."""
-    return np.where(whole[:, None], np.rint(values) + 0, values)  # Adding 0 turns -0.0 into 0.0.
 
 
 def published_point(forecast: Forecast, metric: str, whole: np.ndarray) -> np.ndarray:

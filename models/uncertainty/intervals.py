@@ -6,8 +6,7 @@ groups of steps, then turn any forecast and width into quantiles, probabilities 
 """
 
 import math
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from nightcast.models.arrays import row_mean, signed_exp, signed_log, spread_row
 from nightcast.models.base import Goal
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.bounds import Bounds
+from nightcast.models.uncertainty.saved_arrays import SavedArrays
 
 LEVELS = np.concatenate([[0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999]])
 MAX_WINDOWS = 5000
@@ -62,7 +62,7 @@ def _log_steps(horizon: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(SavedArrays):
     typical: np.ndarray  # The median volatility, for series that show none.
     bounds: np.ndarray  # [3, features]: the mean, least and greatest values that the regression saw.
     slopes: np.ndarray  # [2, features + 1]: effects on the log width, and on its growth with the log step.
@@ -103,14 +103,6 @@ class Intervals:
         """`forecast` is not yet rounded. A constant series gets no width."""
         constant = (traits.minimum == traits.maximum) & (traits.observed > 3)
         return Spread(self, forecast, np.where(constant[:, None], 0, self.widths(changes)), traits)
-
-    def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**arrays)
 
 
 def _by_step(ratio: np.ndarray) -> np.ndarray:

@@ -69,7 +69,8 @@ class Choice:
     intervals: Intervals  # For the series that no model forecasts.
 
     def forecast(self, fold: Scored) -> Forecast:
-        blended = _blended(fold, self.weights, self.spreads)
+        forecasts = {name: fold.forecast_of(name, self.spreads) for name in self.weights}
+        blended, _ = blend(forecasts, self.weights, Bounds.of(fold.traits, fold.points.truth.shape[1]))
         return fold.actuals.bounds.clip(self.calibration.apply(blended))
 
 
@@ -82,11 +83,6 @@ class Combination:
     tried: Choice
     folds: Sequence[Scored]
     held_out: Distribution
-
-
-def _blended(fold: Scored, weights: Mapping[str, float], spreads: Mapping[str, Intervals]) -> Forecast:
-    forecasts = {name: fold.forecast_of(name, spreads) for name in weights}
-    return blend(forecasts, weights, Bounds.of(fold.traits, fold.points.truth.shape[1]))[0]
 
 
 def choose(folds: Sequence[Scored], priors: Mapping[str, float], metric: str) -> Choice:

@@ -65,7 +65,8 @@ class Predictor:
         plausible = Bounds.of(traits, horizon)
         bounds = plausible.within(self.config.minimum, self.config.maximum, traits.whole)
         if self.calibration is None:
-            centre = self._last_levels(panel)
+            centre, others = np.empty((len(panel), horizon), np.float32), np.flatnonzero(reasons != fallback.MODELLED)
+            centre[others] = self._last_levels(panel.take(others))
             centre[modelled] = self.ensemble.predict(panel.take(modelled))
             return self._around(bounds.clip_points(centre), panel, traits).within(bounds), reasons
         forecast = Forecast.empty(len(panel), horizon)
