@@ -13,7 +13,11 @@ import psutil
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
-PEERS = {"n-beats": "neuralforecast==3.3.*"}
+PEERS = {
+    "n-beats": ["neuralforecast==3.3.*"],
+    "autogluon": ["autogluon.timeseries==1.6.*"],
+    "mlforecast": ["mlforecast==1.1.*", "polars<2", "lightgbm", "pyarrow"],
+}
 
 
 def python_for(name: str) -> str:
@@ -24,7 +28,7 @@ def python_for(name: str) -> str:
     if not (folder / "installed").exists():
         torch = re.search(r"^torch==\S+", (HERE.parent / "constraints.txt").read_text(), re.MULTILINE)[0]
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin" / "pip", "install", "--quiet", torch, "polars", PEERS[name]], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", torch, "polars", *PEERS[name]], check=True)
         (folder / "installed").touch()
     return str(folder / "bin" / "python")
 

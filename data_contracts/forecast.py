@@ -9,6 +9,7 @@ import numpy as np
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 LOW, MEDIAN, HIGH = (LEVELS.index(level) for level in (0.1, 0.5, 0.9))
 DECILES = slice(LOW, HIGH + 1)
+ODD_DECILES = slice(LOW, HIGH + 1, 2)  # Enough to learn from, or to judge by.
 # The probability that each quantile stands for, by the trapezoid rule.
 MASSES = (0.03, 0.045, 0.075, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.075, 0.045, 0.03)
 

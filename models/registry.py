@@ -15,7 +15,7 @@ from nightcast.models.base import Fitted, Goal, Model
 from nightcast.models.network import Network
 from nightcast.models.training.neural import Neural
 
-BUILT_IN_PACKAGES = ("local", "networks", "pretrained", "trees")
+BUILT_IN_PACKAGES = ("local", "networks", "pretrained", "corrections")
 
 C = TypeVar("C", bound=type)
 

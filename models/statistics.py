@@ -6,6 +6,8 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import row_mean, row_median, signed_log, spread_rows
 from nightcast.models.seasons import quarter_lags
 
+# Taken over all the training data, this feature would tell a training window where its series is heading.
+LOOKS_AHEAD = "median_popularity"
 SMOOTHING = ((-1, 0.25), (0, 0.5), (1, 0.25))
 
 

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from nightcast.data_contracts.forecast import HIGH, LOW, Forecast
+from nightcast.data_contracts.forecast import ODD_DECILES, Forecast
 from nightcast.models.uncertainty.actuals import Actuals
 
 ROUNDS = 16
 MAX_POINTS = 20_000
-SCORED_LEVELS = slice(LOW, HIGH + 1, 2)
 PRIOR_WINDOWS = 50  # At this many windows, a backtest has half of the say that it can have.
-SELECTED = 0.4  # The most that greedy selection decides.
+SELECTED = 0.2  # The most that greedy selection decides.
 CLOSE = 0.07  # With many windows, a model whose loss is this share above the best keeps 1/e of its prior weight.
 MIN_WEIGHT = 0.04
 
@@ -22,7 +21,7 @@ def relative_loss(forecasts: Sequence[Forecast], actuals: Actuals, metric: str) 
     """The mean of the metric and the pinball loss, each as a multiple of the best that these forecasts reach."""
 
     def both(forecast: Forecast) -> np.ndarray:
-        return np.array([actuals.error(forecast, metric), actuals.pinball(forecast, SCORED_LEVELS)])
+        return np.array([actuals.error(forecast, metric), actuals.pinball(forecast, ODD_DECILES)])
 
     best = np.min([both(forecast) for forecast in forecasts], axis=0) + 1e-12
     return lambda forecast: float(np.mean((both(forecast) + 1e-12) / best))

@@ -167,8 +167,8 @@ def test_data_of_another_frequency_is_refused(forecaster):
     ("series", "days", "preset", "models"),
     [
         (1, 60, "standard", ["pretrained"]),
-        (12, 140, "standard", ["pretrained", "trees"]),
-        (50, 140, "standard", ["pretrained", "trees", "pretrained-tuned", "mixer", "mlp"]),
+        (12, 140, "standard", ["pretrained", "trees-mlp"]),
+        (50, 140, "standard", ["pretrained", "trees-mlp", "pretrained-tuned", "mixer", "mlp"]),
         (50, 140, "fast", ["pretrained", "trees"]),
         (50, 140, "instant", ["pretrained"]),
         (5001, 30, "fast", ["mixer", "mlp"]),

@@ -10,6 +10,7 @@ from nightcast.models.networks.candidates import Candidates
 from nightcast.models.networks.members import Dense
 from nightcast.models.networks.mixer import Mixer, pooling
 from nightcast.models.registry import register
+from nightcast.models.statistics import LOOKS_AHEAD
 
 
 @register("mlp")
@@ -27,8 +28,7 @@ class Mlp(Mixer):
         patience: int = 4
 
     inputs = Mixer.inputs | {"static"}
-    # Taken over all the training data, this would tell a training window where its series is heading.
-    unwanted = frozenset({"median_popularity"})
+    unwanted = frozenset({LOOKS_AHEAD})
     coarse: Tensor
 
     def __init__(self, options: Options, shape: Shape) -> None:

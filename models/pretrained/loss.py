@@ -1,5 +1,6 @@
 """The loss that the pretrained network is trained and fine-tuned on."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -34,7 +35,9 @@ def targets(inputs: Inputs, future: Tensor) -> Targets:
 
 def loss(quantiles: Tensor, targets: Targets) -> Tensor:
     """The pinball loss of the network's output, weighted over steps and averaged over levels and series."""
-    residuals = targets.values[..., None] - quantiles
-    levels = torch.tensor(LEVELS, device=residuals.device)
-    pinball = torch.maximum(levels * residuals, (levels - 1) * residuals).mean(2)
-    return (pinball * targets.weights).sum(1).mean()
+    return (pinball(targets.values[..., None] - quantiles).mean(2) * targets.weights).sum(1).mean()
+
+
+def pinball(residuals: Tensor, levels: Sequence[float] = LEVELS) -> Tensor:
+    """Of actuals less quantiles, whose last axis is the levels."""
+    return residuals * (torch.tensor(levels, device=residuals.device) - (residuals < 0).float())

@@ -11,6 +11,7 @@ from nightcast.models.base import Goal
 RECENCY = 1.6  # 1 would draw origins evenly.
 NEW_SHARE = 0.25  # Of a first fit's windows, the most that a later one adds.
 HELD_OUT_SHARE = 0.2
+MAX_POINTS = 500_000  # A long horizon gets fewer windows.
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class PastWindows:
 
         Every model draws the same ones, so that the network reads them once.
         """
-        random = np.random.default_rng(int(panel.lengths.sum()))
+        random, count = np.random.default_rng(int(panel.lengths.sum())), min(count, MAX_POINTS // goal.horizon + 1)
         # A window needs a history from which the network can make about the forecast that it will make later.
         room = panel.lengths - np.clip(panel.lengths // 3, 3, max(4 * goal.season, 2 * goal.horizon, 24))
         if newest is not None:

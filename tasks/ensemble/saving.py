@@ -26,7 +26,7 @@ MANIFEST = "forecaster.json"
 IN_RUN = "model"  # The subfolder of a run's folder.
 _OWN_FILE = re.compile(
     r"(forecaster|ensemble)\.json|(intervals|calibration|spread-\d+)\.npz|leaderboard\.parquet"
-    r"|member-\d+-\d+/(member-\d+/)?((recipe|network|trees)\.json|weights-\d+\.npz|weights\.safetensors)"
+    r"|member-\d+-\d+/(member-\d+/)?((recipe|network|trees)\.json|weights-\d+\.npz|(weights|mlp)\.safetensors)"
 )
 
 

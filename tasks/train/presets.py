@@ -13,11 +13,14 @@ MIN_STEPS = 100
 CHRONOS_SERIES_PER_SECOND = 5
 # The values that a model needs before it adds to the pretrained network: the trees, and those that learn more.
 ENOUGH_FOR_COVARIATES, ENOUGH_FOR_A_CALENDAR, ENOUGH_TO_LEARN = 100, 700, 5000
-TREES: dict[Preset, dict[str, int]] = {
-    "fast": {"windows": 1000, "points": 30_000},
-    "standard": {},
-    "best": {"windows": 4000, "points": 150_000, "trees": 500},
+# The models that learn from past windows draw the same ones, so that the pretrained network reads them once.
+WINDOWS: dict[Preset, int] = {"fast": 1000, "standard": 3000, "best": 6000}
+CORRECTIONS: dict[Preset, tuple[str, dict[str, int]]] = {
+    "fast": ("trees", {}),
+    "standard": ("trees-mlp", {"trees": 350}),
+    "best": ("trees-mlp", {"trees": 500, "mlp_steps": 2400}),
 }
+POINTS_PER_WINDOW = 30
 
 logger = logging.getLogger(__name__)
 
@@ -64,13 +67,14 @@ def preset_models(preset: Preset, panel: Panel, time_limit: float | None) -> tup
 
     has_calendar = 0 < panel.grid.seconds <= DAY
     for_trees = ENOUGH_FOR_COVARIATES if panel.future else ENOUGH_FOR_A_CALENDAR if has_calendar else ENOUGH_TO_LEARN
-    models = [model("pretrained")]
+    models, windows = [model("pretrained")], WINDOWS[preset]
     if values >= for_trees:
-        models.append(model("trees", **TREES[preset]))
+        name, options = CORRECTIONS[preset]
+        models.append(model(name, windows=windows, points=POINTS_PER_WINDOW * windows, **options))
     if values >= ENOUGH_TO_LEARN and preset == "standard":
-        models += [model("pretrained-tuned"), network("mixer", 500), network("mlp", 800)]
+        models += [model("pretrained-tuned", windows=windows, steps=120), network("mixer", 500), network("mlp", 800)]
     if values >= ENOUGH_TO_LEARN and preset == "best":
-        models.append(model("pretrained-tuned", windows=4000, blocks=2, steps=150))
+        models.append(model("pretrained-tuned", windows=windows, blocks=2, steps=150))
         models += [network("mixer", 1000, members=4), network("mlp", 1500, members=4)]
     if preset == "best" and _chronos_fits(len(panel), time_limit):
         models.append(model("chronos-2"))

@@ -9,6 +9,7 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.base import Goal
+from nightcast.models.corrections import own_effects
 from nightcast.models.pretrained import zero_shot
 from nightcast.models.pretrained.past_windows import PastWindows
 
@@ -62,18 +63,41 @@ def test_past_windows_differ_and_see_nothing_after_the_cutoff():
     np.testing.assert_array_equal(windows.truth[:, 0], windows.inputs.ends)
 
 
-def test_trees_learn_a_promotion_and_a_closure():
+@pytest.mark.parametrize("name", ["trees", "trees-mlp"])
+def test_trees_learn_a_promotion_and_a_closure(name):
     random = np.random.default_rng(0)
     promotion, is_open = random.random((10, 307)) < 0.3, random.random((10, 307)) < 0.9
     expected = (100 + 50 * promotion) * is_open
     panel = panel_of(random.poisson(expected)[:, :300], promotion=promotion, open=is_open)
-    made = registry.create("trees", GOAL).fit(panel).forecast(panel)
+    made = registry.create(name, GOAL).fit(panel).forecast(panel)
     assert np.abs(made.median - expected[:, 300:]).mean() < 4
     closed = ~is_open[:, 300:]
     assert closed.any()
     assert (made.quantiles[:, closed] == 0).all()
     assert (made.events[closed] == 1).all()
     assert 20 < (made.quantiles[HIGH] - made.quantiles[LOW])[~closed].mean() < 40  # The true width is 27.
+
+
+@pytest.mark.parametrize("name", ["trees", "trees-mlp"])
+def test_a_few_holidays_are_learnt_though_the_newest_windows_hold_none(name, tmp_path):
+    random = np.random.default_rng(0)
+    holiday = np.isin(np.arange(337), [40, 58, 87, 100, 121, 150, 164, 199, 215, 333])[None]
+    expected = (1000 - 300 * (np.arange(337) % 7 == 6)) * np.where(holiday, 0.5, 1)
+    panel = panel_of((expected + random.normal(0, 15, 337))[:, :330], holiday=holiday)
+    fitted = registry.create(name, GOAL).fit(panel)
+    np.testing.assert_allclose(fitted.predict(panel), expected[:, 330:], atol=100)
+    fitted.save(tmp_path)
+    np.testing.assert_array_equal(registry.load(tmp_path).forecast(panel).quantiles, fitted.forecast(panel).quantiles)
+
+
+def test_a_series_own_past_shows_a_curved_effect():
+    """Load rises with cold and with heat, so a straight line finds nothing."""
+    temperature = np.random.default_rng(0).uniform(-1, 1, (1, 207, 1)).astype(np.float32)
+    load = 100 + 40 * temperature[..., 0] ** 2
+    before, ahead = temperature[:, :200], temperature[:, 200:]
+    expected, effect = own_effects.by_gaussian_process(load[:, :200], before, ahead, 0 * ahead, season=7)
+    assert np.abs(expected - load[:, 200:]).mean() < 3  # A constant misses by 8.
+    assert np.abs(100 + effect - load[:, 200:]).mean() < 4
 
 
 @pytest.mark.parametrize("name", ["ets", "theta", "mixer", "mlp"])

@@ -1,7 +1,8 @@
-"""What the trees know of each step of a window. Sizes are in widths of the network's 80% interval."""
+"""What a correction knows of each step of a window. Sizes are in widths of the network's 80% interval."""
 
-from dataclasses import dataclass
-from typing import Self
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import last_observed, row_mean
 from nightcast.models.base import Goal
-from nightcast.models.training.encoding import has_covariate
+from nightcast.models.corrections import own_effects
+from nightcast.models.corrections.closures import some_values
+from nightcast.models.statistics import LOOKS_AHEAD
+from nightcast.models.training.encoding import Encoder, has_covariate
 
-MAX_CONTEXT = 400
-RIDGE = 0.02
+CONTEXT = 240  # Steps of history, or two seasons if that is more.
+MAX_PROCESS_CONTEXT = 600  # The Gaussian process costs the cube of its own.
 LIMIT = 30.0
+RARE = 0.1
 
 
 def widths_of(base: Forecast) -> np.ndarray:
@@ -30,19 +35,27 @@ def _seasonal_mean(values: np.ndarray, season: int, cycles: int, horizon: int) -
     return means[:, np.arange(horizon) % season]
 
 
-def _own_effects(y: np.ndarray, covariates: np.ndarray, changes: np.ndarray, season: int) -> np.ndarray:
-    """What the covariates' changes would do to each series, by a ridge regression on its own seasonal differences.
+def _smoothed(values: np.ndarray, steps: int) -> np.ndarray:
+    """The mean of so many steps around each."""
+    padded = np.pad(values, ((0, 0), (steps // 2, (steps - 1) // 2)), constant_values=np.nan)
+    seen = ~np.isnan(padded)
+    totals, counts = (
+        np.pad(part.cumsum(axis=1, dtype=float), ((0, 0), (1, 0))) for part in (np.where(seen, padded, 0), seen)
+    )
+    count = counts[:, steps:] - counts[:, :-steps]
+    return (totals[:, steps:] - totals[:, :-steps]) / np.where(count > 0, count, np.nan)
 
-    `y` is [windows, steps], `covariates` [windows, steps, count] and `changes` [windows, horizon, count].
-    """
-    dy, dx = y[:, season:] - y[:, :-season], covariates[:, season:] - covariates[:, :-season]
-    seen = ~(np.isnan(dy) | np.isnan(dx).any(axis=2))
-    dy, dx = np.where(seen, dy, 0).astype(np.float64), np.where(seen[..., None], dx, 0).astype(np.float64)
-    gram = dx.mT @ dx
-    sizes, count = np.diagonal(gram, axis1=1, axis2=2), np.maximum(seen.sum(axis=1), 1)[:, None]
-    penalty = (sizes * (RIDGE + 2 / count) + (sizes == 0))[..., None] * np.eye(dx.shape[2])
-    slopes = np.linalg.solve(gram + penalty, dx.mT @ dy[..., None])
-    return (np.nan_to_num(changes) @ slopes)[..., 0]
+
+def _earlier_cycles(panel: Panel, median: np.ndarray, goal: Goal) -> list[np.ndarray]:
+    """How the series went on from here one and two long seasons ago, less the median: whole, smoothed, and the rest."""
+    horizon, long = goal.horizon, goal.seasons[-1]
+    steps, columns = goal.season if long > goal.season else 3, []
+    now = row_mean(panel.window(slice(None), panel.ends - 2 * steps, 2 * steps))[:, None]
+    for cycles in math.ceil(horizon / long) + np.arange(2):
+        then = panel.window(slice(None), panel.ends - cycles * long - 2 * steps, 2 * steps + horizon)
+        whole = then[:, 2 * steps :] - row_mean(then[:, : 2 * steps])[:, None] + now - median
+        columns += [whole, smooth := _smoothed(whole, steps), whole - smooth]
+    return columns
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,8 @@ class Features:
     future: list[str]
     past: list[str]
     calendar: list[str]
+    static: Encoder
+    rare: list[str]  # The future covariates that are nearly always 0, such as a holiday.
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
@@ -65,12 +80,23 @@ class Features:
         }
         cycles["days left"] = cycles["day"]
         cycles["day of year"] = step < 28 and days > 700
-        return cls(sorted(panel.future), sorted(panel.past), [name for name, fits in cycles.items() if step and fits])
+        calendar = [name for name, fits in cycles.items() if step and fits]
+        static = {name: column for name, column in panel.static.items() if name != LOOKS_AHEAD}
+        encoder = Encoder.fit(replace(panel, static=static), frozenset({"static"}))
+        samples = {name: some_values(panel, name) for name in sorted(panel.future)}
+        rare = [
+            name for name, values in samples.items() if (np.abs(values) > 0).sum() < RARE * (~np.isnan(values)).sum()
+        ]
+        return cls(sorted(panel.future), sorted(panel.past), calendar, encoder, rare)
+
+    @classmethod
+    def of_json(cls, saved: dict[str, Any]) -> Self:
+        return cls(saved["future"], saved["past"], saved["calendar"], Encoder(**saved["static"]), saved["rare"])
 
     def table(self, panel: Panel, base: Forecast, goal: Goal) -> np.ndarray:
         """[windows, horizon, features], with NaN for what is not known."""
         horizon, season, long = goal.horizon, goal.season, goal.seasons[-1]
-        context = max(min(max(8 * season, 100), MAX_CONTEXT), 2 * season)
+        context = max(min(CONTEXT, math.ceil(panel.lengths.max(initial=0) / season) * season), 2 * season)
         y = panel.window(slice(None), panel.ends - context, context)
         median, width = base.median, widths_of(base)
         width = np.where(width > 0, width, np.float32(np.nan))
@@ -83,16 +109,23 @@ class Features:
             (base.quantiles[HIGH] + base.quantiles[LOW] - 2 * median) / width,
             width / width.mean(axis=1, keepdims=True),
         ]
-        columns += self._calendar(panel, horizon)
+        columns += [np.log(width.mean(axis=1, keepdims=True)), *self.static.static(panel).T[..., None]]
+        columns += [*self._calendar(panel, horizon), *(one / width for one in _earlier_cycles(panel, median, goal))]
         for name in self.past:
             values = _covariate(panel, "past", name, season + 1, 0)
             columns += [values[:, -1:], values[:, -1:] - row_mean(values)[:, None]]
         if self.future:
-            columns += self._known_ahead(panel, y, width, goal)
+            columns += self._known_ahead(panel, y, median, width, goal)
         table = np.empty((len(columns), len(panel), horizon), np.float32)
         for index, column in enumerate(columns):
             table[index] = column
         return np.moveaxis(table, 0, 2)
+
+    def rare_steps(self, panel: Panel, horizon: int) -> np.ndarray:
+        found = np.zeros((len(panel), horizon), bool)
+        for name in self.rare:
+            found |= np.abs(_covariate(panel, "future", name, 0, horizon)) > 0
+        return found
 
     def _calendar(self, panel: Panel, horizon: int) -> list[np.ndarray]:
         if not self.calendar:
@@ -111,22 +144,30 @@ class Features:
         }
         return [parts[name][index] for name in self.calendar]
 
-    def _known_ahead(self, panel: Panel, y: np.ndarray, width: np.ndarray, goal: Goal) -> list[np.ndarray]:
+    def _known_ahead(
+        self, panel: Panel, y: np.ndarray, median: np.ndarray, width: np.ndarray, goal: Goal
+    ) -> list[np.ndarray]:
         """Each covariate and how it has changed, and the effect of those changes in the series' own past."""
         context, horizon, season = y.shape[1], goal.horizon, goal.season
-        columns, before, changes = [], [], []
+        columns, courses, changes = [], [], []
         for name in self.future:
             values = _covariate(panel, "future", name, context, horizon)
             past, ahead = np.where(np.isnan(y), np.nan, values[:, :context]), values[:, context:]
             usual = [_seasonal_mean(past, season, cycles, horizon) for cycles in (1, 4)]
-            before.append(past)
-            changes.append([ahead - one for one in (*usual, row_mean(past[:, -season:])[:, None])])
-            neighbour = np.pad(ahead[:, 1:], ((0, 0), (0, 1)), constant_values=np.nan)
-            columns += [ahead, *changes[-1], values[:, context - 1 : -1] - ahead, neighbour - ahead]
-        covariates = np.stack(before, axis=2)
-        for kind in zip(*changes, strict=True):
-            columns.append(np.clip(_own_effects(y, covariates, np.stack(kind, axis=2), season) / width, -LIMIT, LIMIT))
-        return columns
+            last_season, coming = (row_mean(part)[:, None] for part in (past[:, -season:], ahead))
+            courses.append([past, ahead, usual[1]])
+            changes.append([ahead - one for one in (*usual, last_season)])
+            following = np.pad(ahead[:, 1:], ((0, 0), (0, 1)), constant_values=np.nan)
+            around = [values[:, context - 1 : -1], following, values[:, context - 1 : context], coming]
+            columns += [ahead, *changes[-1], *(one - ahead for one in around), coming - last_season]
+        before, ahead, usual_ahead = (np.stack(kind, axis=2) for kind in zip(*courses, strict=True))
+        effects = [
+            own_effects.by_ridge(y, before, np.stack(kind, axis=2), season) for kind in zip(*changes, strict=True)
+        ]
+        recent = slice(-MAX_PROCESS_CONTEXT, None)
+        expected, effect = own_effects.by_gaussian_process(y[:, recent], before[:, recent], ahead, usual_ahead, season)
+        effects = [np.clip(one / width, -LIMIT, LIMIT) for one in (*effects, expected - median, effect)]
+        return [*columns, *effects, *(one.mean(axis=1, keepdims=True) for one in effects[-2:])]
 
 
 def _covariate(panel: Panel, role: str, name: str, before: int, ahead: int) -> np.ndarray:

@@ -15,13 +15,18 @@ OTHERWISE = 0.7  # and the most that there may be at the others.
 Closures = dict[str, float]
 
 
-def find_closures(panel: Panel) -> Closures:
-    """Only 0 and 1 are tried, the values of a flag."""
+def some_values(panel: Panel, covariate: str | None = None) -> np.ndarray:
+    """The same cells of the target or of any covariate."""
     width = int(np.clip(panel.lengths.max(), 1, MAX_CELLS))
     rows = spread_rows(len(panel), MAX_CELLS // width)
-    values, found = panel.window(rows, panel.ends[rows] - width, width), {}
+    return panel.window(rows, panel.ends[rows] - width, width, covariate)
+
+
+def find_closures(panel: Panel) -> Closures:
+    """Only 0 and 1 are tried, the values of a flag."""
+    values, found = some_values(panel), {}
     for name in panel.future:
-        covariate = panel.window(rows, panel.ends[rows] - width, width, name)
+        covariate = some_values(panel, name)
         for value in (0.0, 1.0):
             at, others = (values[cells & ~np.isnan(values)] for cells in (covariate == value, covariate != value))
             if (

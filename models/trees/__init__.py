@@ -1,1 +1,0 @@
-"""Boosted trees that correct the pretrained network from covariates and the calendar."""
