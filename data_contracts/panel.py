@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from nightcast.data_contracts.digits import Digits
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 
@@ -36,7 +37,7 @@ class Panel:
     Static covariates have one entry per series: float32, or objects (str or None) for categories.
 
     `until` and `take` share the buffers, so read them through `window` and `blocks`, which hide
-    whatever follows a series' end.
+    whatever follows a series' end. `exact_window` has the `digits` that float32 lacks.
     """
 
     grid: Grid
@@ -49,6 +50,8 @@ class Panel:
     static: Mapping[str, np.ndarray] = field(default_factory=dict)
     past: Mapping[str, np.ndarray] = field(default_factory=dict)
     future: Mapping[str, np.ndarray] = field(default_factory=dict)
+    digits: Digits = field(default_factory=Digits)
+    base: np.ndarray | None = None  # What has been taken off each series' values. See models/rebasing.py.
 
     @classmethod
     def from_matrix(
@@ -115,6 +118,7 @@ class Panel:
         return replace(
             self,
             ids=self.ids[rows],
+            base=None if self.base is None else self.base[rows],
             static={name: column[rows] for name, column in self.static.items()},
             **{name: getattr(self, name)[rows] for name in _INDEX},
         )
@@ -154,6 +158,24 @@ class Panel:
         out[cut] = np.where(outside, np.float32(np.nan), out[cut])
         return out
 
+    def exact_window(self, rows: Rows, first: np.ndarray, width: int) -> np.ndarray:
+        """The target's `window` in float64, with every digit."""
+        cells = (self.offsets[rows] + first - self.starts[rows])[:, None] + np.arange(width)
+        return self.digits.restore(self.window(rows, first, width), cells.clip(0, len(self.values)))
+
+    def with_base(self, values: np.ndarray) -> np.ndarray:
+        """[series, steps] values in the data's own terms."""
+        return values if self.base is None else values + self.base[:, None]
+
+    def less_base(self, value: float | np.ndarray) -> float | np.ndarray:
+        return value if self.base is None else value - self.base
+
+    def declared_as(self, covariate: str) -> str:
+        """The column of a category's level. Any other name stays whole, though it may hold "=" too."""
+        values = {**self.past, **self.future}[covariate]
+        is_level = "=" in covariate and not ((values != 0) & (values != 1) & ~np.isnan(values)).any()
+        return covariate.partition("=")[0] if is_level else covariate
+
     def blocks(self, last: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield (rows, values) over all series in small dense blocks, lined up at their ends and padded with NaN.
 
@@ -176,4 +198,5 @@ class Panel:
         for values, sizes in buffers + [(values, self.spans) for values in self.future.values()]:
             for first, size in zip(self.offsets.tolist(), sizes.tolist(), strict=True):
                 total.update(values[first : first + size].tobytes())
+        total.update(self.digits.values.tobytes())
         return total.hexdigest()[:20]

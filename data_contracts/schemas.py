@@ -23,9 +23,16 @@ def time_column(grid: Grid, positions: np.ndarray) -> pl.Series:
         return times
     if grid.unit == "second":
         return times.dt.replace_time_zone("UTC").dt.convert_time_zone(grid.timezone)
-    zoned = times.dt.replace_time_zone(grid.timezone, ambiguous="earliest", non_existent="null")
-    later = times.dt.offset_by("1h").dt.replace_time_zone(grid.timezone, ambiguous="earliest", non_existent="null")
-    return zoned.fill_null(later)  # Some zones skip midnight when their clocks go forward.
+    return in_zone(times, grid.timezone)
+
+
+def in_zone(wall: pl.Series, zone: str) -> pl.Series:
+    """A time that the clocks skip, in some zones midnight, becomes the hour after."""
+    zoned, later = (
+        times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        for times in (wall, wall.dt.offset_by("1h"))
+    )
+    return zoned.fill_null(later)
 
 
 def grid_times(times: pl.Series, grid: Grid) -> np.ndarray:

@@ -42,3 +42,8 @@ def run_starts(*keys: np.ndarray) -> np.ndarray:
     for key in keys:
         changes[1:] |= key[1:] != key[:-1]
     return np.flatnonzero(changes)
+
+
+def steps_within(lengths: np.ndarray) -> np.ndarray:
+    """0, 1, 2, ... within each of some series that lie end to end."""
+    return np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)

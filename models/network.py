@@ -16,6 +16,7 @@ Loss = Literal["smape", "smooth_smape", "detached_smape", "mase", "mae", "mse", 
 Optimizer = Literal["adamw", "cocob", "exact"]
 
 CELLS_AT_ONCE = 1 << 21
+MAX_LOOKBACK = 50_000
 
 
 def require_positive(options: object, *names: str, or_zero: bool = False) -> None:
@@ -66,6 +67,10 @@ class Training:
         require_positive(self, "recency", "validation", "history_limit")
         require_positive(self, "weight_decay", "clip", "patience", or_zero=True)
         require_share(self, "ema")
+        if self.lookback and self.lookback > MAX_LOOKBACK:
+            raise NightcastError(
+                f"The model option 'lookback' must be at most {MAX_LOOKBACK:,}, not {self.lookback:,}."
+            )
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,8 @@ def show_progress() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
     commands = Commands(help="Forecast many time series, once or every night.", context_settings=settings)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show stops nothing.
     show_progress()
     gc.set_threshold(100_000)  # Imports make millions of lasting objects, and each collection walks them all.
     try:

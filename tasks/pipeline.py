@@ -14,6 +14,7 @@ from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.backtest import Scoring, Split
+from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import evaluate
 from nightcast.tasks.ensemble.forecasting import ForecastTables, chunk_rows, predict
 from nightcast.tasks.ensemble.predictor import Predictor
@@ -56,7 +57,7 @@ def fit(execute: Executor, config: Config, reading: Reading) -> Trained:
     check_future(panel, config.gap + config.horizon)
     plan = execute(make_plan, panel, config)
     splits = featurize_folds(execute, panel, plan)
-    whole = featurized(execute, panel, plan.goal, plan.neighbours)
+    whole = featurized(execute, rebased(panel), plan.goal, plan.neighbours)
     outcomes = backtest(execute, plan.jobs, plan.goal, splits, Scoring((plan.goal.metric,)), whole)
     return execute(ensemble, config, reading, plan, outcomes)
 
@@ -107,7 +108,7 @@ def forecast(
     limits = config.model_dump(include={"minimum", "maximum"})
     predictor = replace(predictor, config=predictor.config.model_copy(update=limits))
     predictor.check_fits(panel)
-    ready = featurized(execute, panel, predictor.goal, predictor.neighbours)
+    ready = featurized(execute, predictor.rebased(panel), predictor.goal, predictor.neighbours)
     rows = chunk_rows(len(ready), predictor.goal.horizon)
     chunks = execute.each(predict, [(predictor, ready.take(part), part.start, days) for part in rows])
     return ForecastTables(chunks, execute(validate_forecast, [chunk.profile for chunk in chunks], predictor.config))

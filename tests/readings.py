@@ -1,5 +1,7 @@
 """What the readers' tests share."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,10 @@ import pytest
 from nightcast import NightcastError
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks import ingest
+from nightcast.tasks.ingest.export import long_table
 from nightcast.tasks.validate.stages import validate
+
+SMALL = Path(__file__).parent / "small"  # Made-up files, in forms that people really export.
 
 
 def read(data, /, **settings):
@@ -42,6 +47,12 @@ def series(reading, covariate=None):
         name: plain(panel.window(np.array([row]), panel.starts[[row]], int(widths[row]), covariate)[0])
         for row, name in enumerate(panel.ids)
     }
+
+
+def exact(reading):
+    """The same, with every digit."""
+    table = long_table(reading.panel)
+    return dict(table.group_by("series_id", maintain_order=True).agg("y").iter_rows())
 
 
 def span(reading):

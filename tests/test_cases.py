@@ -78,14 +78,18 @@ def test_the_config_says_daily_and_the_data_is_hourly():
         nightcast.fit(long("2024-01-01T00", a=range(500)), HORIZON, frequency="daily")
 
 
-def test_values_after_the_cutoff_change_nothing_at_it():
-    panel = read(shops(), past="rain").panel
+@pytest.mark.parametrize("last_days", [[140] * 4, [140, 136, 131, 133]], ids=["even", "ragged"])
+def test_values_after_the_cutoff_change_nothing_at_it(last_days):
+    last_day = pl.col("series_id").replace_strict(dict(zip("abcd", last_days, strict=True)))
+    rows = shops().filter(pl.int_range(pl.len()).over("series_id") < last_day)
+    panel = read(rows, past="rain").panel
+    assert len(set(panel.cutoff(10))) == 1
     plan = make_plan(panel, Config(horizon=HORIZON, models=TINY, past="rain", neighbours=2))
     fold, job = plan.folds[0], next(job for job in plan.jobs if job.name == "mlp")
     plan = replace(plan, folds=(replace(fold, span=plan.goal.horizon),))
     factor = pl.when(pl.col("time") >= panel.grid.times(panel.cutoff(fold.back)[0])).then(1000).otherwise(1)
-    scaled = read(shops().with_columns(pl.col("y", "rain") * factor), past="rain").panel
-    assert scaled.values.max() > 100 * panel.values.max()
+    scaled = read(rows.with_columns(pl.col("y", "rain") * factor), past="rain").panel
+    assert np.nanmax(scaled.values) > 100 * np.nanmax(panel.values)
     splits = [pipeline.featurize_folds(Executor(), data, plan) for data in (panel, scaled)]
     np.testing.assert_equal(splits[0][0].panel.static, splits[1][0].panel.static)
     first, second = (backtest(job.model(plan.goal), one, Scoring(("mase",))).forecasts[0] for one in splits)

@@ -38,6 +38,8 @@ CASES = {
         **{"models": ["naive2", {"name": "linear", "options": {"steps": 5}}], "extra_models": ["nlinear-exact"]},
         **{"preset": "fast", "time_limit": 500.0, "seed": 3, "folds": 3, "backtest_series": 50, "neighbours": 1},
         **{"quantiles": [0.25, 0.75], "thresholds": [500.0], "name": "every setting"},
+        **{"absent": "missing", "ends": "shared", "flag": ["checked"], "good": ["ok"]},
+        **{"exclude": ["2024-03-04..2024-03-10", {"series": ["Ulm"], "since": "2024-05-01", "until": "2024-05-02"}]},
     },
     "workbook": BRIEF | {"sheet": "second"},
     "simulated": BRIEF | {"data": "dataset:simulated-wikipedia", "simulated_series": 5, "dask": None},
@@ -92,14 +94,16 @@ def cases(tmp_path_factory, prefect_api):
         frame = long_frame(weekly_counts(3, 420) + 0.5, ["Köln", "Bonn", "Ulm"])
         frame.select("time", price=1.5).unique().write_csv("prices.csv")
         sales = frame.select(shop="series_id", when=pl.col("time").dt.to_string("%d/%m/%Y"), sold="y")
-        sales = pl.concat([sales, sales[100:101].with_columns(sold=0.5)]).with_columns(region="shop", rain=pl.lit("1"))
+        sales = pl.concat([sales, sales[100:101].with_columns(sold=0.5)]).with_columns(
+            region="shop", rain=pl.lit("1"), checked=pl.lit("ok")
+        )
         sales[200, "rain"] = "void"
         sales.write_parquet("sales.parquet")
         Path("sales.csv").write_text(sales.write_csv(separator=";", decimal_comma=True), encoding="cp1252")
         with xlsxwriter.Workbook("book.xlsx") as book:
             frame.with_columns(y=0).write_excel(book, "first")
             frame.write_excel(book, "second")
-        expectation = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "sold"}}
+        expectation = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "sold", "mostly": 0.9}}
         Path("suite.json").write_text(json.dumps({"expectations": [expectation]}))
         Path("empty.yaml").write_text("{}")
         CustomWebhookNotificationBlock(name="hook", url=url).save("every-setting", overwrite=True, _sync=True)

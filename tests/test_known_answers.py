@@ -147,3 +147,42 @@ def test_no_forecast_is_absurd(kinds, length, size, every, horizon, models, seed
         assert np.abs(numbers).max() <= 12 * largest * growth
         assert (np.diff(own.select(pl.selectors.starts_with("q")).to_numpy()) >= 0).all()
         assert numbers.min() >= 0 or np.nanmin(history) < 0
+
+
+def till(random):
+    """Twenty items, each sold three at a time on one day in five."""
+    return frame(3 * (random.random((20, 182)) < 0.2), start=date(2024, 1, 1)).filter(pl.col("y") > 0)
+
+
+def test_a_summed_sales_log_is_forecast_from_its_end_at_its_true_rate(random):
+    made = forecast(till(random), 7, frequency="daily", aggregate="sum", preset="fast")
+    assert made["time"].min().date() == date(2024, 7, 1) and made["time"].n_unique() == 7
+    assert made["mean"].mean() == pytest.approx(0.6, abs=0.15)
+
+
+def test_a_sales_log_with_no_settings_is_a_question(random):
+    with pytest.raises(nightcast.NightcastError, match="`absent`"):
+        forecast(till(random), 7)
+
+
+def test_the_month_in_which_a_log_ends_is_the_first_forecast(random):
+    seconds = pl.Series(np.sort(random.integers(0, 1280 * 86_400, 35_000)) * 1000).cast(pl.Duration("ms"))
+    log = pl.select(time=pl.datetime(2021, 1, 1) + seconds, y=10)
+    made = forecast(log, 3, frequency="monthly", aggregate="sum")
+    assert made["time"][0].date() == date(2024, 7, 1) and made["forecast"].is_between(7500, 9100).all()
+
+
+def test_a_covariate_with_an_equals_sign_in_its_name(random):
+    index = random.uniform(80, 120, 507)
+    rows = frame([*2 * index[:500] + random.normal(0, 1, 500), *[np.nan] * 7], **{"CPI (2015=100)": index})
+    assert np.abs(forecast(rows, 7, future="CPI (2015=100)")["forecast"] - 2 * index[500:]).mean() < 4
+
+
+def test_a_series_with_no_value_has_no_forecast_unless_its_attributes_place_it(random):
+    values = random.poisson([[10], [11], [12], [900], [1000], [1100], [0], [0]], (8, 60)).astype(float)
+    values[-2:] = np.nan
+    rows = frame(values, region=np.repeat([*"NNNSSSS", "W"], 60))
+    made = forecast(rows, 1, preset="instant", static="region", thresholds=[500])[-2:]
+    assert made[0, "forecast"] == pytest.approx(1000, rel=0.05) and made[0, "p_above_500"] == 1
+    assert made[1].select(pl.selectors.float()).null_count().min_horizontal().item() == 1
+    assert made["fallback"].str.starts_with("no observations").all()

@@ -69,7 +69,7 @@ def test_every_series_gets_a_forecast_or_a_labelled_fallback(forecaster):
     reasons = [reason and reason.partition(":")[0] for reason in first["fallback"]]
     assert reasons == ["no observations", "too few observations", "no recent observations", "constant history", None]
     assert first["forecast"][1:4].to_list() == [15, np.median(values[2, 53:60]), 0]
-    assert 20 < first["forecast"][0] < 400
+    assert first["forecast"][0] is None
 
 
 def test_negative_values_are_forecast_as_negative():

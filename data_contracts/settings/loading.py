@@ -9,9 +9,29 @@ import yaml
 
 from nightcast.data_contracts.errors import NightcastError, suggest
 from nightcast.data_contracts.settings.config import Config, refuse_unused
-from nightcast.data_contracts.settings.reading import DATASET
+from nightcast.data_contracts.settings.reading import DATASET, exclusions_of
 
 BUILT_IN = Path(__file__).parent.parent / "configs"
+MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_ITEMS = 20_000_000, 20, 200_000
+YAML_LOADER = yaml.CSafeLoader
+
+
+def load_yaml(text: str | bytes) -> Any:
+    """Aliases of aliases, or deep nesting, could make a few lines cost gigabytes. So its shape is checked first."""
+    if len(text) > MAX_YAML_BYTES:
+        raise yaml.YAMLError(f"it is past the limit of {MAX_YAML_BYTES:,} bytes.")
+    count, sizes, opened = 0, dict[str | None, int](), []
+    for event in yaml.parse(text, YAML_LOADER):
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = MAX_YAML_ITEMS  # While it is open, an alias of it has no end.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        if len(opened) > MAX_YAML_DEPTH or count > MAX_YAML_ITEMS:
+            raise yaml.YAMLError(f"it is past the limit of {MAX_YAML_DEPTH} levels or {MAX_YAML_ITEMS:,} items.")
+    return yaml.load(text, YAML_LOADER)
 
 
 def built_in_names() -> list[str]:
@@ -40,7 +60,8 @@ def settings_of(source: str | PathLike[str]) -> dict[str, Any]:
     if path.suffix.lower() not in {".yaml", ".yml"}:
         return {"name": name, "data": str(path.resolve())}
     try:
-        settings = yaml.safe_load(path.read_bytes())
+        with path.open("rb") as file:
+            settings = load_yaml(file.read(MAX_YAML_BYTES + 1))
     except yaml.YAMLError as error:
         raise NightcastError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(settings, dict):
@@ -71,4 +92,9 @@ def _anchored(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     paths = [name for name in ("data", "join", "out", "expectations", "wikimedia") if name in settings]
     if isinstance(settings.get("pages"), str):  # Wikimedia's pages, unless they are listed in place.
         paths.append("pages")
-    return dict(settings) | {name: anchor(settings[name]) for name in paths}
+    anchored = dict(settings) | {name: anchor(settings[name]) for name in paths}
+    if "exclude" in settings:
+        anchored["exclude"] = [
+            anchor(one) if isinstance(one, str) else one for one in exclusions_of(settings["exclude"])
+        ]
+    return anchored

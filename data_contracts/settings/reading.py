@@ -1,6 +1,7 @@
 """The settings that say how to read a user's data, and what it must be like."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
@@ -14,6 +15,7 @@ from nightcast.data_contracts.settings.fields import Settings, Text, Texts, one_
 DATASET = "dataset:"
 
 Combine = Literal["mean", "sum", "min", "max", "first", "last"]
+Absent = Literal["zero", "missing"]
 
 
 class Columns(Settings):
@@ -62,6 +64,31 @@ class Join(Columns):
 Joins = Annotated[tuple[Join, ...], BeforeValidator(one_or_several, list[str | dict] | str | dict)]
 
 
+class Period(Settings):
+    """Both ends count, and one that is left out is open. A bare date is its whole day."""
+
+    since: Text = None
+    until: Text = None
+    series: Texts = ()  # By default, all.
+
+
+def _exclusion(value: object) -> object:
+    """A text is a time, two with ".." between them, or else a file."""
+    if isinstance(value, dict | Period):
+        return value
+    if match := re.fullmatch(r"(\d[-\d/:TW ]*)?\.\.\s*(\d[-\d/:TW ]*)?|(\d[-\d/:TW ]*)", text := str(value).strip()):
+        since, until = (one and one.strip() for one in (match[3] or match[1], match[3] or match[2]))
+        return {"since": since, "until": until} if since or until else text
+    return text
+
+
+def exclusions_of(value: object) -> list[object]:
+    return [_exclusion(one) for one in (value if isinstance(value, list | tuple) else [value]) if one is not None]
+
+
+Exclusions = Annotated[tuple[Period | str, ...], BeforeValidator(exclusions_of, list[str | dict] | str | dict)]
+
+
 class Inferred(Settings):
     """What an earlier reading found. It settles only what newer data leaves open, so any layout stays readable."""
 
@@ -74,6 +101,11 @@ class Inferred(Settings):
     decimal: Literal[".", ","] | None = None
     sentinels: tuple[float, ...] = ()
     categories: tuple[str, ...] = ()
+    absent: Absent | None = None
+    is_log: bool | None = None  # Whether the rows that are summed are events, and not readings at regular times.
+    shared_end: bool | None = None
+    closed: tuple[int, ...] = ()  # The steps of the week, from Monday, at which no series has a row.
+    hours_end: bool = False  # Hours run from 1 to 24, so each is named for its end.
 
 
 class Source(Columns):
@@ -89,14 +121,25 @@ class Source(Columns):
     )
     since: Text = setting(None, "TIME", "The first time to read")
     until: Text = setting(None, "TIME", "The last time to read. A bare date includes its whole day")
-    aggregate: Combine | None = setting(
-        None, "HOW", "Combines the values within a step: `mean`, `sum`, `min`, `max`, `first` or `last`"
+    aggregate: Literal[Combine, "count"] | None = setting(
+        None, "HOW", "Combines the rows within a step: `sum`, `count`, `mean`, `min`, `max`, `first` or `last`"
+    )
+    absent: Absent | None = setting(
+        None, "WORD", "What a step without a row means: `zero` or `missing`", "`zero` in a summed or counted log"
+    )
+    ends: Literal["shared", "own"] | None = setting(
+        None, "WORD", "Whether forecasts start from one `shared` present, or after each series' `own` end", "inferred"
+    )
+    exclude: Exclusions = setting(
+        (), "PERIOD", "Periods to treat as unobserved, such as `2020-03-15..2020-05-31`, or a file that lists them"
     )
     duplicates: Combine | None = setting(
-        None, "HOW", "Combines different values of one series and time, in any of the ways of `aggregate`"
+        None, "HOW", "Combines different values of one series and time, as `aggregate` does"
     )
     missing: Texts = setting((), "VALUE", "Further numbers or words that mean no value")
     sentinels: bool = setting(True, "", "Whether to read codes such as -9999 as missing")
+    flag: Texts = setting((), "COL", "A column of quality flags: one for all targets, or one for each")
+    good: Texts = setting((), "VALUE", "The flags of values to keep. A value with no flag is kept too")
 
     static: Texts = setting((), "COL", "Covariates with one value for each series")
     past: Texts = setting((), "COL", "Covariates that are known only up to the present")
@@ -120,7 +163,19 @@ class Source(Columns):
     @property
     def locations(self) -> list[str]:
         """Every place from which data is read."""
-        return [place for place in (self.data, *(join.data for join in self.join)) if place]
+        places = (self.data, *(join.data for join in self.join), *self.exclude)
+        return [place for place in places if place and isinstance(place, str)]
+
+    @property
+    def hours_end(self) -> bool:
+        """Whether the steps are hours that are each named for their end."""
+        return bool(self.inferred and self.inferred.hours_end and not self.aggregate)
+
+    @model_validator(mode="after")
+    def _flags_with_good_values(self) -> Self:
+        if self.good and not self.flag:
+            raise ValueError("`good` lists the values of a column of flags: name that column with `flag`")
+        return self
 
     @field_validator("holidays", mode="before")
     @classmethod

@@ -104,10 +104,11 @@ class Scorer:
         if self.scoring.counts:
             forecast = Traits.of(points.inputs).conform(forecast)
         scale, size = self.scale[points.rows], POINTS_IN_CACHE // self.goal.horizon + 1
+        forecast, truth = points.inputs.with_base(forecast), points.inputs.with_base(points.truth)
         for first in range(0, len(forecast), size):
             part = slice(first, first + size)
             for metric in self.scoring.metrics:
-                errors = point_errors(metric, forecast[part], points.truth[part], scale[part])
+                errors = point_errors(metric, forecast[part], truth[part], scale[part])
                 scored = errors[~np.isnan(errors)] if np.isnan(errors.sum()) else errors
                 self.totals[metric] += float(scored.sum(dtype=np.float64))
                 self.counts[metric] += scored.size

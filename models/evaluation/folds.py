@@ -1,7 +1,7 @@
 """Walk-forward folds: where a model stops learning, and the points on which it is then scored."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -80,3 +80,15 @@ def plan_folds(
     while math.gcd(stride, goal.season) > 1:
         stride += 1
     return [Fold(span * k, span, stride) for k in range(count, 0, -1)]
+
+
+def with_values(folds: list[Fold], panel: Panel, goal: Goal) -> list[Fold] | None:
+    """A fold with nothing to score, as in an excluded period, moves back by whole seasons, with those before it."""
+    moved, shift = list[Fold](), 0
+    for fold in reversed(folds):
+        while not len((candidate := replace(fold, back=fold.back + shift)).points(panel, goal).rows):
+            shift += math.ceil(max(fold.span, shift / 10) / goal.season) * goal.season
+            if fold.back + shift > panel.lengths.max() - MIN_LENGTH:
+                return None
+        moved.insert(0, candidate)
+    return moved

@@ -64,7 +64,7 @@ class Encoder:
             width, found = int(sample.lengths.max()), {}
             for name in sorted(getattr(panel, role)):
                 values = sample.window(slice(None), sample.ends - width, width, name)
-                found[name] = [0.0, 1.0] if "=" in name else _moments(values)
+                found[name] = [0.0, 1.0] if sample.declared_as(name) != name else _moments(values)
             return found
 
         return cls(numbers, levels, moments("past"), moments("future"), raw)

@@ -28,6 +28,7 @@ from nightcast.models.training.trainer import Weights, snapshot, train
 from nightcast.models.training.windows import Sampler, Windows
 from nightcast.models.traits import Traits
 
+SPARE_LOOKBACK = 2400  # Allowed however short the series are.
 CHUNK_CELLS = 1 << 19
 WARM_RATE = 0.5
 
@@ -74,6 +75,9 @@ class Neural(Model):
         kind, options, goal = self.network, self.options, self.goal
         length = int(np.quantile(panel.lengths, 0.9))
         lookback = options.lookback or kind.default_lookback(options, goal, length)
+        most = max(SPARE_LOOKBACK, 2 * int(panel.lengths.max()))
+        if options.lookback and lookback > most:
+            raise NightcastError(f"The `lookback` of {lookback:,} is past the limit for this data, {most:,} steps.")
         static = {name: column for name, column in panel.static.items() if name not in kind.unwanted}
         encoder = Encoder.fit(replace(panel, static=static), kind.inputs, options.raw_covariates)
         cycles = seasons.cycles(panel.grid, length) if "calendar" in kind.inputs else []

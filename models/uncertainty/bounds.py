@@ -13,10 +13,13 @@ TREND_REACH = 2.0  # this many times more for each length of the history that a 
 LARGEST = float(np.finfo(np.float32).max)
 
 
-def _at_most(limit: float | None, whole: np.ndarray) -> np.ndarray:
+Limit = float | np.ndarray | None  # For all series, or for each.
+
+
+def _at_most(limit: Limit, whole: np.ndarray) -> np.ndarray:
     exact = np.clip(np.inf if limit is None else limit, -LARGEST, LARGEST)
-    nearest = np.float32(exact)
-    below = nearest if float(nearest) <= exact else np.nextafter(nearest, np.float32(-np.inf))
+    nearest = exact.astype(np.float32)
+    below = np.where(nearest <= exact, nearest, np.nextafter(nearest, np.float32(-LARGEST)))
     return np.where(whole, np.floor(below), below)[:, None]
 
 
@@ -41,7 +44,7 @@ class Bounds:
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.lowest[rows], self.highest[rows])
 
-    def within(self, minimum: float | None, maximum: float | None, whole: np.ndarray) -> Self:
+    def within(self, minimum: Limit, maximum: Limit, whole: np.ndarray) -> Self:
         """Narrowed to a user's limits, which are rounded inward: to float32, and for counts to whole numbers."""
         low, high = -_at_most(None if minimum is None else -minimum, whole), _at_most(maximum, whole)
         return type(self)(np.clip(self.lowest, low, high), np.clip(self.highest, low, high))

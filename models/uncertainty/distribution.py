@@ -31,7 +31,7 @@ class Outlook(Protocol):
 
     def quantile(self, level: float) -> np.ndarray: ...
 
-    def above(self, threshold: float) -> np.ndarray:
+    def above(self, threshold: float | np.ndarray) -> np.ndarray:
         """The probability of a value above the threshold."""
 
     def scenario(self, index: int) -> np.ndarray:
@@ -113,12 +113,12 @@ class Distribution:
             return rounded(self.raw.quantiles[LEVELS.index(level)], self.whole)
         return rounded(self.bounds.clip_points(value_at(self.raw.quantiles, score_at(level))), self.whole)
 
-    def above(self, threshold: float) -> np.ndarray:
+    def above(self, threshold: float | np.ndarray) -> np.ndarray:
         limit = np.where(self.whole, np.floor(threshold) + 0.5, threshold)[:, None]
         chance = np.clip(1 - level_at(score_of(self.raw.quantiles, limit)), LEAST_CHANCE, 1 - LEAST_CHANCE)
         certain = self.raw.quantiles[0] == self.raw.quantiles[-1]
-        chance = np.where(certain, self.raw.quantiles[MEDIAN] > threshold, chance)
-        return np.where(threshold < self.bounds.lowest, 1.0, chance)
+        chance = np.where(certain, self.raw.quantiles[MEDIAN] > np.reshape(threshold, (-1, 1)), chance)
+        return np.where(np.reshape(threshold, (-1, 1)) < self.bounds.lowest, 1.0, chance)
 
     def scenario(self, index: int) -> np.ndarray:
         return self.bounds.clip_points(value_at(self.raw.quantiles, self.paths[index]))

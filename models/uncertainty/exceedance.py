@@ -27,13 +27,14 @@ class Days:
     before: np.ndarray
 
     @classmethod
-    def of(cls, panel: Panel, horizon: int) -> Self:
+    def of(cls, panel: Panel, horizon: int, hours_end: bool = False) -> Self:
+        """With `hours_end`, the step labelled midnight is the last of the day before."""
         reach = 25 * 3600 // panel.grid.step + 1
-        origins, index = np.unique(panel.ends, return_inverse=True)
+        origins, index = np.unique(panel.ends - hours_end, return_inverse=True)
         dates = panel.grid.local_times(origins[:, None] + np.arange(-reach, horizon + 1)).astype("datetime64[D]")[index]
         windows, last = np.nonzero(dates[:, 1:] != dates[:, :-1])
         ahead = np.flatnonzero(last >= reach)  # Each has an earlier midnight in its own window, within `reach`.
-        before = panel.window(slice(None), panel.ends - reach, reach)
+        before = panel.with_base(panel.window(slice(None), panel.ends - reach, reach))
         return cls(windows[ahead], dates[windows[ahead], last[ahead]], last[ahead - 1] + 1, last[ahead] + 1, before)
 
     def means(self, steps: np.ndarray) -> np.ndarray:
@@ -56,6 +57,7 @@ def usual_rate(history: Panel, threshold: float, width: int = 1) -> np.ndarray:
     """How often each series' mean over `width` steps has exceeded the threshold: the forecast to beat."""
     rate = np.zeros(len(history))
     for rows, block in history.blocks():
+        block = history.take(rows).with_base(block)
         runs = np.pad(block, ((0, 0), (-block.shape[1] % width, 0)), constant_values=np.nan).reshape(
             len(rows), -1, width
         )

@@ -164,13 +164,13 @@ class Spread:
         rounded, side = (np.ceil(raw - 1e-3) + 0, np.minimum) if level < 0.5 else (np.floor(raw + 1e-3), np.maximum)
         return side(np.where(self.traits.whole[:, None], rounded, raw), self.forecast)
 
-    def above(self, threshold: float) -> np.ndarray:
+    def above(self, threshold: float | np.ndarray) -> np.ndarray:
         limit = np.where(self.traits.whole, np.floor(threshold) + 0.5, threshold)[:, None]
         distance = _forward(limit, self.traits) - _forward(self.centre, self.traits)
         ratio = distance / np.where(self.width > 0, self.width, 1)
         below = [np.interp(column, row, LEVELS) for column, row in zip(ratio.T, self.intervals.ratios, strict=True)]
         chance = np.where(self.width > 0, 1 - np.stack(below, axis=1), distance < 0)
-        return np.where(self.traits.nonnegative[:, None] & (threshold < 0), 1.0, chance)
+        return np.where((self.traits.nonnegative & (threshold < 0))[:, None], 1.0, chance)
 
     def scenario(self, index: int) -> np.ndarray:
         return self._shifted(self.intervals.paths[index])

@@ -8,15 +8,16 @@ import yaml
 
 from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.fields import default_of, placeholder_of
+from nightcast.data_contracts.settings.loading import load_yaml
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-STRUCTURED = ("models", "extra_models", "join", "wikimedia")  # A value in braces is read as YAML.
+STRUCTURED = ("models", "extra_models", "join", "exclude", "wikimedia")  # A value in braces is read as YAML.
 
 
 def _structured(text: str) -> Any:
     try:
-        return yaml.safe_load(text) if text.startswith("{") else text
+        return load_yaml(text) if text.startswith("{") else text
     except yaml.YAMLError:
         raise click.BadParameter(f"write {text!r} as {{key: value, key: value}}") from None
 

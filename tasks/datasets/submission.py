@@ -18,7 +18,7 @@ def _forecasts(path: Path) -> pl.LazyFrame:
     schema = table.collect_schema()
     if not {"series_id", "time", "forecast"} <= set(schema) or not schema["time"].is_temporal():
         raise NightcastError(f"{file} is not a forecast of dated series; give the forecast.parquet of a run.")
-    visits = (pl.col("forecast").clip(lower_bound=0) + 0.5).floor().cast(pl.Int64)
+    visits = (pl.col("forecast").fill_null(0).clip(lower_bound=0) + 0.5).floor().cast(pl.Int64)
     return table.select(page=pl.col("series_id").cast(pl.String), day=pl.col("time").dt.date(), Visits=visits)
 
 

@@ -14,6 +14,7 @@ from nightcast.models.base import Goal
 from nightcast.models.ensemble import Ensemble, blend, following_events
 from nightcast.models.evaluation.folds import Fold, Points
 from nightcast.models.evaluation.metrics import error_scale
+from nightcast.models.rebasing import limits_for
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.actuals import Actuals
 from nightcast.models.uncertainty.bounds import Bounds
@@ -44,7 +45,7 @@ class Scored:
         history, points = fold.history(panel), fold.points(panel, goal)
         traits, scale = Traits.of(points.inputs), error_scale(history, goal.season)[points.rows]
         bounds = Bounds.of(traits, goal.horizon)
-        limited = bounds.within(source.minimum, source.maximum, traits.whole)
+        limited = bounds.within(*limits_for(points.inputs, source.minimum, source.maximum), traits.whole)
         forecasts, distributions = {}, {}
         for name, runs in seeds.items():
             forecasts[name] = traits.clip(np.mean([run.backtest.forecasts[index] for run in runs], axis=0))
@@ -52,6 +53,11 @@ class Scored:
                 distributions[name] = Forecast.average(own)
         actuals = Actuals(points.truth, scale, traits.whole, limited, len(scale))
         return cls(history, points, traits, actuals, volatility(points.inputs, goal, traits), forecasts, distributions)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """In the data's own terms."""
+        return self.points.inputs.with_base(self.points.truth)
 
     def forecast_of(self, name: str, spreads: Mapping[str, Intervals]) -> Forecast:
         if name in self.distributions:

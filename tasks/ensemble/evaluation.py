@@ -10,9 +10,11 @@ import polars as pl
 from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import quantile_name, step_table
+from nightcast.data_contracts.settings.config import Config
 from nightcast.models.arrays import row_mean
 from nightcast.models.base import Goal
 from nightcast.models.evaluation import metrics
+from nightcast.models.rebasing import Published
 from nightcast.models.uncertainty import exceedance
 from nightcast.tasks.datasets.page_names import page_features
 from nightcast.tasks.ensemble.combination import Combination
@@ -56,16 +58,17 @@ def segments(inputs: Panel) -> Iterator[tuple[str, np.ndarray]]:
             yield name, np.array([level or "(none)" for level in column])
 
 
-def exceedance_record(combination: Combination, goal: Goal, thresholds: tuple[float, ...]) -> list[dict[str, Any]]:
-    fold, held_out = combination.folds[-1], combination.held_out
-    points, naive, record = fold.points, fold.forecasts["naive"], []
+def exceedance_record(combination: Combination, goal: Goal, config: Config) -> list[dict[str, Any]]:
+    fold, thresholds, record = combination.folds[-1], config.thresholds, []
+    points, held_out = fold.points, Published(combination.held_out, fold.points.inputs)
+    naive = points.inputs.with_base(fold.forecasts["naive"])
     for threshold in thresholds:
         usual = exceedance.usual_rate(fold.history, threshold)[points.rows, None]
-        scores = exceedance.verify(held_out.above(threshold), points.truth, threshold, usual, naive)
+        scores = exceedance.verify(held_out.above(threshold), fold.truth, threshold, usual, naive)
         record.append({"of": "each step"} | scores)
     if thresholds and exceedance.has_days(fold.history.grid):
-        days = exceedance.Days.of(points.inputs, goal.horizon)
-        actual, repeated = days.means(points.truth), days.means(naive)
+        days = exceedance.Days.of(points.inputs, goal.horizon, config.hours_end)
+        actual, repeated = days.means(fold.truth), days.means(naive)
         for threshold, chance in zip(thresholds, days.chances(held_out, thresholds)[1], strict=True):
             usual = exceedance.usual_rate(fold.history, threshold, DAY // fold.history.grid.step)[points.rows]
             scores = exceedance.verify(chance, actual, threshold, usual[days.windows], repeated)
@@ -75,8 +78,9 @@ def exceedance_record(combination: Combination, goal: Goal, thresholds: tuple[fl
 
 def evaluate(trained: Trained) -> Evaluation:
     combination, goal, config = trained.combination, trained.plan.goal, trained.predictor.config
-    fold, held_out, metric = combination.folds[-1], combination.held_out, goal.metric
-    truth, inputs = fold.points.truth, fold.points.inputs
+    fold, metric = combination.folds[-1], goal.metric
+    truth, inputs = fold.truth, fold.points.inputs
+    held_out = Published(combination.held_out, inputs)
     shown = {"ensemble": held_out.forecast} | {
         name: published(fold, fold.forecasts[name], metric) for name in BASELINES
     }
@@ -107,6 +111,6 @@ def evaluate(trained: Trained) -> Evaluation:
         coverage={f"{share:.0%}": float(metrics.coverage(low, high, truth)) for share, (low, high) in bands.items()},
         coverage_by_step=metrics.coverage(bands[0.8][0], bands[0.8][1], truth, axis=0).tolist(),
         pinball={quantile_name(level): metrics.pinball(level, values, truth) for level, values in quantiles.items()},
-        exceedance=exceedance_record(combination, goal, config.thresholds),
+        exceedance=exceedance_record(combination, goal, config),
         by_job={one.job.key: errors_of(combination.folds, one.backtest.results, metric) for one in successes},
     )

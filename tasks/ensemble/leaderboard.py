@@ -22,14 +22,16 @@ SCHEMA = pl.Schema({"model": pl.String, **_NUMBERS, "seeds": pl.Int64, "status":
 def published(fold: Scored, forecast: np.ndarray | Forecast, metric: str) -> np.ndarray:
     """One model's points as they would be published: non-negative, and whole for counts."""
     if isinstance(forecast, Forecast):
-        return published_point(fold.actuals.bounds.clip(forecast), metric, fold.actuals.whole)
-    return fold.traits.clip(forecast) if metric == "rmse" else fold.traits.conform(forecast)
+        points = published_point(fold.actuals.bounds.clip(forecast), metric, fold.actuals.whole)
+    else:
+        points = fold.traits.clip(forecast) if metric == "rmse" else fold.traits.conform(forecast)
+    return fold.points.inputs.with_base(points)
 
 
 def errors_of(folds: Sequence[Scored], forecasts: Sequence[np.ndarray | Forecast], metric: str) -> dict[str, float]:
     """`error` is from the last fold. `validation_error` is from the earlier ones, on which the ensemble was chosen."""
     *earlier, last = [
-        (published(fold, forecast, metric), fold.actuals.truth, fold.actuals.scale)
+        (published(fold, forecast, metric), fold.truth, fold.actuals.scale)
         for fold, forecast in zip(folds, forecasts, strict=True)
     ]
     errors = {name: metrics.score(name, *last) for name in METRICS}

@@ -8,12 +8,14 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.opening_times import closed_ahead
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import chance_name, quantile_name, step_table
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.base import Goal
 from nightcast.models.ensemble import Ensemble
 from nightcast.models.local import fallback
+from nightcast.models.rebasing import Published, limits_for, rebased
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty import exceedance
 from nightcast.models.uncertainty.bounds import Bounds
@@ -36,7 +38,7 @@ class Predictor:
     ensemble: Ensemble = field(repr=False)
     calibration: Calibration | None = field(repr=False)  # A model of format 1 has none, and blends points.
     intervals: Intervals = field(repr=False)  # Around a fallback, or around such a blend.
-    typical_levels: list[float] = field(repr=False)
+    group_levels: dict[str, list[float]] = field(repr=False)
     trained_until: int  # The grid position after the last that training saw.
     leaderboard: pl.DataFrame = field(repr=False)
 
@@ -56,14 +58,26 @@ class Predictor:
             )
         check_future(panel, self.goal.horizon)
 
+    def rebased(self, panel: Panel) -> Panel:
+        """The panel as the members learnt to see it, before its features are found."""
+        return rebased(panel) if self.calibration else panel
+
     def outlook(self, panel: Panel) -> tuple[Outlook, np.ndarray]:
-        """What may happen to each series, and the index of its fallback reason."""
-        traits, horizon = Traits.of(panel), self.goal.horizon
+        """What may happen to each series, and the index of its fallback reason at each step."""
+        traits, known = Traits.of(panel), self.config.inferred.closed if self.config.inferred else ()
+        outlook, reasons = self._as_modelled(panel, traits)
+        closed = closed_ahead(panel, traits.observed < panel.lengths, self.goal.horizon, known)
+        by_step = np.broadcast_to(reasons[:, None], (len(panel), self.goal.horizon))
+        return Published(outlook, panel, closed), by_step if closed is None else np.where(
+            closed, fallback.CLOSED, by_step
+        )
+
+    def _as_modelled(self, panel: Panel, traits: Traits) -> tuple[Outlook, np.ndarray]:
+        horizon = self.goal.horizon
         reasons = fallback.reasons(panel, self.goal, traits)
-        empty, modelled = traits.observed == 0, np.flatnonzero(reasons == fallback.MODELLED)
-        traits.minimum[empty], traits.whole[empty] = self.typical_levels[0], self.typical_levels[50].is_integer()
+        modelled = np.flatnonzero(reasons == fallback.MODELLED)
         plausible = Bounds.of(traits, horizon)
-        bounds = plausible.within(self.config.minimum, self.config.maximum, traits.whole)
+        bounds = plausible.within(*limits_for(panel, self.config.minimum, self.config.maximum), traits.whole)
         if self.calibration is None:
             centre, others = np.empty((len(panel), horizon), np.float32), np.flatnonzero(reasons != fallback.MODELLED)
             centre[others] = self._last_levels(panel.take(others))
@@ -84,7 +98,7 @@ class Predictor:
         ), reasons
 
     def _last_levels(self, panel: Panel) -> np.ndarray:
-        levels = np.nan_to_num(fallback.last_level(panel), nan=self.typical_levels[50])
+        levels = np.nan_to_num(fallback.last_level(panel))
         return levels[:, None].repeat(self.goal.horizon, axis=1)
 
     def _around(self, centre: np.ndarray, panel: Panel, traits: Traits) -> Spread:
@@ -96,22 +110,31 @@ class Predictor:
 
     def _table(self, panel: Panel) -> pl.DataFrame:
         outlook, reasons = self.outlook(panel)
-        columns, empty, gap = {"forecast": outlook.forecast}, reasons == fallback.EMPTY, self.goal.gap
-        for level in self.config.quantiles:
-            columns[quantile_name(level)] = np.where(
-                empty[:, None], self.typical_levels[round(100 * level)], outlook.quantile(level)
-            )
-        for threshold in self.config.thresholds:
-            columns[chance_name(threshold)] = outlook.above(threshold)
-            columns[chance_name(threshold)][empty] = np.mean(np.array(self.typical_levels) > threshold)
-        columns["mean"] = np.where(empty[:, None], float(np.mean(self.typical_levels)), outlook.mean)
-        published = {name: column[:, gap:].astype(np.float64) for name, column in columns.items()}
-        why = pl.Series("fallback", [None, *fallback.REASONS]).gather((reasons + 1).repeat(self.config.horizon))
+        columns, gap = {"forecast": outlook.forecast}, self.goal.gap
+        columns |= {quantile_name(level): outlook.quantile(level) for level in self.config.quantiles}
+        columns |= {chance_name(threshold): outlook.above(threshold) for threshold in self.config.thresholds}
+        published = {name: one[:, gap:].astype(np.float64) for name, one in (columns | {"mean": outlook.mean}).items()}
+        reasons, empty = reasons[:, gap:].copy(), np.flatnonzero(reasons[:, 0] == fallback.EMPTY)
+        for row, group in zip(empty, fallback.groups_of(panel.take(empty), self.config.static), strict=True):
+            levels = self.group_levels.get(group or "")
+            reasons[row] = fallback.PLACED if levels else fallback.EMPTY
+            for column, value in zip(published.values(), self._of_levels(levels), strict=True):
+                column[row] = value
+        why = pl.Series("fallback", [None, *fallback.REASONS]).gather(reasons.ravel() + 1)
         return step_table(panel.grid, panel.ids, panel.ends + gap, published).select(pl.exclude("mean"), why, "mean")
 
+    def _of_levels(self, levels: list[float] | None) -> list[float]:
+        """The columns of a series that is known only by its group's levels, or not at all."""
+        config = self.config
+        if not levels:
+            return [np.nan] * (2 + len(config.quantiles) + len(config.thresholds))
+        known = np.clip(levels, config.minimum, config.maximum)
+        chances = [float(np.mean(known > threshold)) for threshold in config.thresholds]
+        return [*np.interp([0.5, *config.quantiles], fallback.TENTHS, known), *chances, float(known.mean())]
+
     def day_table(self, panel: Panel) -> pl.DataFrame:
-        days, thresholds = exceedance.Days.of(panel, self.goal.horizon), self.config.thresholds
+        days, thresholds = exceedance.Days.of(panel, self.goal.horizon, self.config.hours_end), self.config.thresholds
         mean, chances = days.chances(self.outlook(panel)[0], thresholds)
         columns = {"series_id": pl.Series(panel.ids[days.windows].tolist(), dtype=pl.String), "day": days.dates}
         table = pl.DataFrame(columns | {"mean": mean} | dict(zip(map(chance_name, thresholds), chances, strict=True)))
-        return table.fill_nan(None)
+        return table.filter(panel.lengths[days.windows] > 0).fill_nan(None)

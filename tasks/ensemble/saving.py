@@ -43,7 +43,7 @@ def write_model(predictor: Predictor, folder: Path) -> None:
         "goal": asdict(predictor.goal),
         "grid": asdict(predictor.grid),
         "neighbours": predictor.neighbours,
-        "typical_levels": predictor.typical_levels,
+        "group_levels": predictor.group_levels,
         "trained_until": predictor.trained_until,
     }
     folder.mkdir(exist_ok=True)
@@ -96,7 +96,7 @@ def _read(folder: Path) -> Predictor:
             Ensemble.load(folder),
             Calibration.load(folder / "calibration.npz") if saved["format"] > 1 else None,
             Intervals.load(folder / "intervals.npz"),
-            saved["typical_levels"],
+            saved.get("group_levels", {}),
             saved["trained_until"],
             pl.read_parquet(folder / "leaderboard.parquet", glob=False),
         )

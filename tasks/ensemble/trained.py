@@ -42,7 +42,7 @@ def ensemble(config: Config, reading: Reading, plan: Plan, outcomes: Sequence[Ou
         combination.ensemble,
         combination.final.calibration,
         combination.final.intervals,
-        fallback.typical_levels(panel),
+        fallback.group_levels(panel, config.static),
         int(panel.ends.max()),
         leaderboard(combination, outcomes, plan.goal),
     )

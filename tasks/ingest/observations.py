@@ -7,19 +7,27 @@ from typing import IO, NamedTuple, Self
 
 import numpy as np
 
+from nightcast.data_contracts.digits import widened
+
 IN_MEMORY_BYTES = 1 << 26
 
 
 class Observations(NamedTuple):
     series: np.ndarray  # A code per row.
     time: np.ndarray  # A code per row, or later a grid position.
-    values: np.ndarray  # [columns, rows]
+    values: np.ndarray  # [columns, rows]: float32, or float64 if some need more digits.
 
     def where(self, keep: np.ndarray) -> "Observations":
         return Observations(self.series[keep], self.time[keep], self.values[:, keep])
 
+    def at(self, positions: np.ndarray) -> "Observations":
+        """With each time code's position in its place."""
+        return self._replace(time=positions.take(self.time))
+
     @classmethod
     def join(cls, parts: "list[Observations]") -> Self:
+        if len({part.values.dtype for part in parts}) > 1:
+            parts = [part._replace(values=widened(part.values)) for part in parts]
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.digits import Digits
 from nightcast.data_contracts.panel import Panel, check_size
 from nightcast.data_contracts.reading import FAULTS
 from nightcast.tasks.ingest.covariates.declared import Covariates
@@ -12,7 +13,7 @@ from nightcast.tasks.ingest.covariates.public_holidays import HOLIDAY
 from nightcast.tasks.ingest.layouts.roles import Roles
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.layouts.series_names import joined_ids
-from nightcast.tasks.ingest.values.gridding import Fault, GriddedValues
+from nightcast.tasks.ingest.values.gridded import Fault, GriddedValues
 
 VARIABLE = "variable"
 
@@ -38,6 +39,10 @@ def build_panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tu
         static=static,
         past=_for_each_target(covariates.columns(source.past), targets),
         future=_for_each_target(covariates.columns(future), targets),
+        digits=Digits(
+            np.concatenate([one.cells + target * cells for target, one in enumerate(gridded.digits)]),
+            np.concatenate([one.values for one in gridded.digits]),
+        ),
     )
     return panel.trimmed(), _fault_table(gridded.faults, ids, key, target)
 

@@ -28,6 +28,7 @@ class Table:
     separator: str | None = None
     layout: str | None = None  # Set by formats that come as series_id, time and y.
     notes: tuple[Note, ...] = ()
+    time: tuple[str, ...] = ()  # Set by a step that has moved a part of the time out of the header.
 
     @cached_property
     def columns(self) -> pl.Schema:

@@ -9,13 +9,15 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nightcast.data_contracts.digits import Writer, narrowed, widened
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
+from nightcast.tasks.ingest.arrays import each_cell
 
 TARGET = "y"
 CELLS = pa.schema(
     pa.field(name, kind, nullable=False)
-    for name, kind in (("series", pa.int32()), ("position", pa.int64()), ("value", pa.float32()))
+    for name, kind in (("series", pa.int32()), ("position", pa.int64()), ("value", pa.float64()))
 )
 _PACKING = {"series": "DELTA_BINARY_PACKED", "position": "DELTA_BINARY_PACKED"}
 
@@ -49,24 +51,49 @@ def last_values(panel: Panel) -> np.ndarray:
     return ends
 
 
-def differences(new: Panel, whole: Panel, rows: np.ndarray, field: str, withdraws: bool) -> Changes:
+def differences(new: Panel, whole: Panel, writer: Writer, rows: np.ndarray, field: str, withdraws: bool) -> Changes:
     """Write `new` over its `rows` of `whole`. Yield what changed, a block at a time."""
-    source, target = fields_of(new)[field], fields_of(whole)[field]
+    source, target = fields_of(new)[field], writer.buffer
     sizes = new.spans if field.startswith("future:") else np.clip(whole.ends[rows] - new.starts, 0, new.lengths)
     origins = whole.offsets[rows] + new.starts - whole.starts[rows]
     for part in np.split(np.arange(len(new)), np.flatnonzero(np.diff(sizes.cumsum() // BLOCK_CELLS)) + 1):
         before, steps = sizes[part].cumsum() - sizes[part], np.arange(sizes[part].sum())
         cells = (origins[part] - before).repeat(sizes[part]) + steps
-        old, values = target[cells], source[(new.offsets[part] - before).repeat(sizes[part]) + steps]
+        theirs = (new.offsets[part] - before).repeat(sizes[part]) + steps
+        old, values = target[cells], source[theirs]
+        if field == TARGET and (whole.digits.any_among(cells) or new.digits.any_among(theirs)):
+            old, values = whole.digits.restore(old, cells), new.digits.restore(values, theirs)
         changed = np.flatnonzero((old != values) & (~np.isnan(values) | (withdraws & ~np.isnan(old))))
         if len(changed):
             series, cells = rows[part].repeat(sizes[part])[changed], cells[changed]
-            target[cells] = values[changed]
+            writer.write(cells, values[changed])
             yield series, cells - whole.offsets[series] + whole.starts[series], old[changed], values[changed]
 
 
-def write_changes(changes: Changes, path: Path, known_until: np.ndarray) -> Counter[str]:
-    """Return how many there were of each kind. A value before its series' `known_until` is late."""
+def zeros_of_a_log(new: Panel, whole: Panel, writer: Writer, rows: np.ndarray) -> Changes:
+    """Tonight's log may hold only the last days. Within them, a stored series is zero before its first row there."""
+    live = new.lengths > 0
+    first, end = int(new.starts[live].min()), int(whole.ends.max())
+    is_open = np.zeros(max(end - first, 0), bool)
+    for part, block in new.until(end).blocks(max(len(is_open), 1)):
+        is_open |= ~np.isnan(block[live[part], : len(is_open)]).all(axis=0)
+    stops = np.full(len(whole), end)
+    stops[rows[live]] = np.minimum(new.starts[live], end)
+    starts = np.maximum(whole.starts, first)
+    for series, step in each_cell(np.maximum(stops - starts, 0)):
+        positions = starts[series] + step
+        cells = whole.offsets[series] + positions - whole.starts[series]
+        absent = np.isnan(writer.buffer[cells]) & is_open[positions - first]
+        zeros = np.zeros(absent.sum(), np.float32)
+        writer.write(cells[absent], zeros)
+        yield series[absent], positions[absent], zeros + np.nan, zeros
+
+
+def write_changes(changes: Changes, path: Path, known_until: np.ndarray, was_rounded: bool) -> Counter[str]:
+    """Return how many there were of each kind. A value before its series' `known_until` is late.
+
+    A store of format 1 `was_rounded` to float32, so a value that only gains its lost digits is no revision.
+    """
     tally = Counter[str]()
     with pq.ParquetWriter(
         path,
@@ -78,9 +105,10 @@ def write_changes(changes: Changes, path: Path, known_until: np.ndarray) -> Coun
         write_page_checksum=True,
     ) as writer:
         for series, positions, old, values in changes:
-            writer.write_table(pa.table([series.astype(np.int32), positions, values], schema=CELLS))
+            writer.write_table(pa.table([series.astype(np.int32), positions, widened(values)], schema=CELLS))
             fresh, late, gone = np.isnan(old), positions < known_until[series], np.isnan(values)
-            kinds = {"new": fresh & ~late, "late": fresh & late, "revised": ~fresh & ~gone, "withdrawn": gone}
+            revised = ~fresh & ~gone & ~(was_rounded & (narrowed(old) == narrowed(values)))
+            kinds = {"new": fresh & ~late, "late": fresh & late, "revised": revised, "withdrawn": gone}
             kinds |= {"negative": values < 0, "fractions": np.floor(values) < values}
             tally.update({kind: int(np.count_nonzero(mask)) for kind, mask in kinds.items()}, cells=len(values))
     return tally

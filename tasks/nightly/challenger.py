@@ -60,7 +60,7 @@ def warm_member(name: str, fitted: Fitted, history: Panel, effort: float, time_l
 
 def train_warm(execute: Executor, config: Config, champion: Predictor, history: Panel) -> tuple[Predictor, float]:
     """The champion with its members trained on, and the seconds that they took. Its weights and intervals stay."""
-    ready = pipeline.featurized(execute, history, champion.goal, champion.neighbours)
+    ready = pipeline.featurized(execute, champion.rebased(history), champion.goal, champion.neighbours)
     before = [(name, fitted) for name, seeds in champion.ensemble.members.items() for fitted in seeds]
     time_limit = config.time_limit and config.time_limit / len(before)
     after = execute.each(

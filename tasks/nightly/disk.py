@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.storage.environment import home
 
-FORMAT = 1
+FORMAT = 2
 LOCK_SECONDS = 3600
 
 M = TypeVar("M", bound=BaseModel)

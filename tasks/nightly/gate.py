@@ -21,7 +21,7 @@ WINDOWS = 2000
 
 def _forecast(predictor: Predictor, history: Panel) -> np.ndarray:
     predictor.check_fits(history)
-    ready = pipeline.featurized(Executor(), history, predictor.goal, predictor.neighbours)
+    ready = pipeline.featurized(Executor(), predictor.rebased(history), predictor.goal, predictor.neighbours)
     return predictor.outlook(ready)[0].forecast
 
 
@@ -32,7 +32,7 @@ def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.nd
     backs = np.linspace(goal.gap + reach, held + goal.horizon - reach, count).round().astype(int)
     for back in np.unique(backs).tolist():
         origins = panel.cutoff(back)
-        history, truth = panel.until(origins), panel.window(slice(None), origins, goal.horizon)
+        history, truth = panel.until(origins), panel.exact_window(slice(None), origins, goal.horizon)
         truth[origins[:, None] + np.arange(goal.horizon) < unseen[:, None]] = np.nan
         truth[history.lengths == 0] = np.nan
         truth[:, : goal.gap] = np.nan

@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import ContractError, NightcastError, TransientError
+from nightcast.data_contracts.opening_times import phases
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.datasets import wikimedia
+from nightcast.tasks.ingest.exclusions import without_excluded
 from nightcast.tasks.ingest.stage import ingest
 from nightcast.tasks.nightly import clock
 from nightcast.tasks.nightly.disk import root_of
@@ -23,6 +26,7 @@ from nightcast.tasks.validate.stages import validate
 from nightcast.tasks.validate.verdicts import Verdict
 
 MAX_CHANGED = 0.25  # The share of the stored values that one night may revise or withdraw.
+MAX_LATE_STEPS = 1_000_000
 MANY_SERIES, MANY_VALUES = 20, 1000
 
 logger = logging.getLogger(__name__)
@@ -52,10 +56,16 @@ def store_of(config: Config) -> Store:
     return Store(root_of(config.name) / "store")
 
 
+def _is_open(version: Version, positions: np.ndarray) -> np.ndarray:
+    closed = (version.source.get("inferred") or {}).get("closed")
+    return ~np.isin(phases(version.grid, positions), closed) if closed else np.ones(len(positions), bool)
+
+
 def _thin(config: Config, version: Version) -> np.ndarray:
     """Which of the last steps have far fewer values than is usual."""
     arrived = np.array(version.arrived)
-    return arrived < max(config.min_arrived * np.median(arrived), 1)
+    is_open = _is_open(version, np.arange(version.present - len(arrived), version.present))
+    return is_open & (arrived < max(config.min_arrived * np.median(arrived[is_open]), 1))
 
 
 def _read(config: Config, store: Store, as_of: clock.Moment | None, due: datetime) -> Reading:
@@ -69,7 +79,9 @@ def _read(config: Config, store: Store, as_of: clock.Moment | None, due: datetim
         return wikimedia.fetch(config, cutoff, held)
     if last:
         clock.cutoff_of(last.grid, as_of, due)  # Refuses the wrong kind of time in --as-of's own words.
-    settings = {"inferred": last.source.get("inferred")} if last else {}
+    settings: dict[str, Any] = {"exclude": ()}  # The store keeps what is excluded, so that it can be let in again.
+    if last:
+        settings["inferred"] = last.source.get("inferred")
     if as_of is not None:
         settings["until"] = clock.just_before(as_of)
     return ingest(config.changed(**settings))
@@ -81,6 +93,7 @@ def _overdue(config: Config, version: Version, cutoff: int) -> int:
         return 0
     whole_until = version.present - (len(thin) if thin.all() else int(thin[::-1].argmin()))
     overdue = max(cutoff - whole_until, 0)
+    overdue -= int(np.count_nonzero(~_is_open(version, whole_until + np.arange(min(overdue, MAX_LATE_STEPS)))))
     allowed = clock.steps_in(grid, 2) if config.max_delay is None else config.max_delay
     if overdue > allowed:
         partly = f" Later steps have under {config.min_arrived:.0%} of the usual series (`min_arrived`)."
@@ -110,10 +123,11 @@ def _upstream_fault(last: Version, version: Version, panel: Panel, incoming: int
     return None
 
 
-def at_cutoff(version: Version, panel: Panel, cutoff: int) -> Intake:
-    """A version's panel as it was known at a cutoff."""
-    end = min(cutoff, version.present)
-    return Intake(version, end if cutoff == clock.NEVER else cutoff, end, panel.until(end))
+def at_cutoff(config: Config, version: Version, panel: Panel, cutoff: int) -> Intake:
+    """A version's panel as it was known at a cutoff, without what the config excludes."""
+    end, source = min(cutoff, version.present), config.changed(inferred=version.source.get("inferred"))
+    panel, _ = without_excluded(panel.until(end), source, is_first_reading=version.number == 1)
+    return Intake(version, end if cutoff == clock.NEVER else cutoff, end, panel)
 
 
 @stage(retry_on=(TransientError,))
@@ -133,7 +147,7 @@ def take_in(config: Config, as_of: clock.Moment | None, due: datetime, accept: b
         if last and suspect and (fault := _upstream_fault(last, version, panel, len(reading.panel))):
             raise ContractError(f"The data looks broken: {fault}. Mend it, or if it is right, run with --accept.")
     logger.info("The store is at version %d, with %s values", version.number, f"{version.values:,}")
-    return replace(at_cutoff(version, panel, cutoff), overdue=overdue, own_verdicts=own_verdicts)
+    return replace(at_cutoff(config, version, panel, cutoff), overdue=overdue, own_verdicts=own_verdicts)
 
 
 def active_series(config: Config, intake: Intake) -> Active:
@@ -146,6 +160,8 @@ def active_series(config: Config, intake: Intake) -> Active:
     reasons = np.where(dead, f"no value in the last {patience:,} steps", "no new values or future covariates")
     retired = {"series_id": panel.ids[left_out].tolist(), "reason": reasons[left_out].tolist()}
     reading = intake.version.reading(panel.take(np.flatnonzero(~left_out)))
+    if config.exclude:  # A champion reads newer data without it too.
+        reading = replace(reading, source=reading.source.model_copy(update={"exclude": config.exclude}))
     return Active(reading, pl.DataFrame(retired, dict.fromkeys(retired, pl.String)))
 
 

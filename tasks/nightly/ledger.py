@@ -38,7 +38,7 @@ def output_digest(config: Config) -> str:
 def training_digest(config: Config) -> str:
     """Of all the settings that shape training."""
     changed = config.model_dump(exclude_defaults=True)
-    later = [name for name in TRAINING if name not in TRAINING_SETTINGS and name in changed]
+    later = [name for name in (*TRAINING, "exclude") if name not in TRAINING_SETTINGS and name in changed]
     return _digest(config, [*TRAINING_SETTINGS, *later])
 
 

@@ -41,7 +41,7 @@ def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.
     scale = error_scale(history, goal.season)
     facts = {"series_id": history.ids.tolist(), "first": history.ends + goal.gap, "scale": scale}
     groups = {SEGMENT + name: labels.tolist() for name, labels in segments(history)}
-    return pl.DataFrame(facts | groups | {name: array.astype(np.float32) for name, array in arrays.items()})
+    return pl.DataFrame(facts | groups | {name: array.astype(np.float64) for name, array in arrays.items()})
 
 
 def _tallies(sample: pl.DataFrame, truth: np.ndarray, metric: str) -> np.ndarray:
@@ -73,7 +73,7 @@ def score_issued(root: Path, panel: Panel, quantiles: tuple[float, ...]) -> Ledg
         sample = pl.read_parquet(numbered(root / "issued", night.number) / SAMPLE, glob=False)
         rows, first = np.array([index[name] for name in sample["series_id"]]), sample["first"].to_numpy()
         width = min(len(sample["forecast"][0]), int((panel.ends[rows] - first).max()))
-        tallies = _tallies(sample, panel.window(rows, first, max(width, 0)), night.metric)
+        tallies = _tallies(sample, panel.exact_window(rows, first, max(width, 0)), night.metric)
         by_step = tallies.sum(axis=1, dtype=np.float64)
         night.live, night.first_day = (
             _score(part.sum(axis=1), night.metric) if part[0].any() else None for part in (by_step, by_step[:, :day])

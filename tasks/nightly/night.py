@@ -203,7 +203,9 @@ class NightRun:
                 f"{version.grid.label(cutoff)} is before the last night, {last.as_of}, and no model from "
                 "before it is kept. To replay the past from its start, give the config another `name`."
             )
-        night, active, verdicts = self._begin(intake.at_cutoff(version, store.rebuild(version.number), cutoff), ledger)
+        night, active, verdicts = self._begin(
+            intake.at_cutoff(config, version, store.rebuild(version.number), cutoff), ledger
+        )
         night.decision, night.champion = "backfilled", before.champion
         night.reason = f"The model of night {before.champion} issued it; a later forecast stays published."
         issuer = release.model_of(config, before.champion)

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from nightcast.data_contracts.digits import Writer
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note, Reading
-from nightcast.data_contracts.settings.reading import Source
-from nightcast.tasks.nightly.cells import TARGET, blank_panel, differences, fields_of, last_values, write_changes
+from nightcast.data_contracts.settings.reading import Inferred, Source
+from nightcast.tasks.ingest.values.extents import share_a_present
+from nightcast.tasks.nightly.cells import (
+    TARGET,
+    blank_panel,
+    differences,
+    fields_of,
+    last_values,
+    write_changes,
+    zeros_of_a_log,
+)
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import FORMAT, numbered, numbers_in, read_record
 from nightcast.tasks.storage.atomic import durable_folder
@@ -88,8 +99,9 @@ class Store:
         table = self._table(version.static_in, "static") if version and version.static_in else pl.DataFrame()
         return {column.name: column.to_numpy() for column in table}
 
-    def _fill(self, panel: Panel, until: int) -> None:
-        buffers, zero = fields_of(panel), panel.offsets - panel.starts
+    def _fill(self, panel: Panel, until: int) -> Writer:
+        """Returns the target's writer. Covariates keep only the digits of float32."""
+        buffers, zero, writer = fields_of(panel), panel.offsets - panel.starts, Writer(panel.values)
         for number in range(1, until + 1):
             version = self.version(number)
             for index, field in enumerate(version.fields):
@@ -98,14 +110,18 @@ class Store:
                         file = pq.ParquetFile(path, page_checksum_verification=True)
                         for group in range(file.num_row_groups):
                             series, positions, values = (one.to_numpy() for one in file.read_row_group(group))
-                            buffers[field][zero[series] + positions] = values
+                            if field == TARGET:
+                                writer.write(zero[series] + positions, values)
+                            else:
+                                buffers[field][zero[series] + positions] = values
+        return writer
 
     def rebuild(self, number: int) -> Panel:
         """All that the store held at a version."""
         version, series = self.version(number), self.series(number)
         panel = blank_panel(version.grid, series["series_id"].to_numpy(), series, version.fields)
-        self._fill(panel, number)
-        return replace(panel, static=self._static(version)).trimmed()
+        digits = self._fill(panel, number).digits()
+        return replace(panel, static=self._static(version), digits=digits).trimmed()
 
     @contextmanager
     def adding(self, reading: Reading, withdraws: bool = True) -> Iterator[tuple[Version, Panel]]:
@@ -144,28 +160,38 @@ class Store:
 
     def _write(self, draft: Path, last: Version | None, reading: Reading, withdraws: bool) -> tuple[Version, Panel]:
         new, number = reading.panel, last.number + 1 if last else 1
-        aligned = last.aligned if last else new.grid.unit != "integer" or new.aligned
+        found = reading.source.inferred or Inferred()
+        aligned = (
+            last.aligned
+            if last
+            else (share_a_present(new.grid, new.ends) if found.shared_end is None else found.shared_end)
+        )
         before, series = self._extents(last, new, aligned)
         rows = series["source"].arg_sort(nulls_last=True).head(len(new)).to_numpy().astype(np.int64)
         columns = {field.partition("=")[0] for field in fields_of(new)}  # A level may be absent tonight.
         kept = [field for field in (last.fields if last else []) if field.partition("=")[0] in columns]
         fields = list(dict.fromkeys([*kept, *fields_of(new)]))
         panel = blank_panel(new.grid, series["series_id"].to_numpy(), series, fields)
-        self._fill(panel, number - 1)
+        writer = self._fill(panel, number - 1)
+        panel = replace(panel, digits=writer.digits())
 
         known_until = np.full(len(series), NEVER_SEEN)
         known_until[: len(before)] = np.where(before["seen"], before["end"], NEVER_SEEN)
         tallies = {}
         for index, field in enumerate(fields):
-            changes = differences(new, panel, rows, field, withdraws) if field in fields_of(new) else iter(())
-            tallies[field] = write_changes(changes, draft / f"cells-{index}.parquet", known_until)
+            own = writer if field == TARGET else Writer(fields_of(panel)[field])
+            changes = differences(new, panel, own, rows, field, withdraws) if field in fields_of(new) else iter(())
+            if field == TARGET and last and found.absent == "zero" and new.lengths.any():
+                changes = chain(changes, zeros_of_a_log(new, panel, writer, rows))
+            was_rounded = last is not None and last.format == 1
+            tallies[field] = write_changes(changes, draft / f"cells-{index}.parquet", known_until, was_rounded)
         tally, any_changed = tallies[TARGET], any(one["cells"] for one in tallies.values())
         tally["new_series"] = len(series.filter("seen")) - len(before.filter("seen"))
 
         earlier = self._static(last)
         static = _merged_static(earlier, new, rows, len(series))
         table, same_static = _static_table(static), _static_table(static).equals(_static_table(earlier))
-        panel, series = replace(panel, static=static), series.drop("source")
+        panel, series = replace(panel, static=static, digits=writer.digits()), series.drop("source")
         if last and not any_changed and same_static and fields == last.fields and len(series) == len(before):
             return last, panel
 

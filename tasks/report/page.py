@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nightcast.data_contracts.reading import Reading
 from nightcast.models.evaluation.metrics import LABELS
+from nightcast.models.local.fallback import CLOSED, REASONS
 from nightcast.models.statistics import mean_autocorrelation
 from nightcast.models.traits import Traits
 from nightcast.tasks.ensemble.evaluation import Evaluation
@@ -93,8 +95,13 @@ class Findings:
 
     def quality(self) -> dict[str, Any]:
         panel = self.reading.panel
-        labelled = self.forecast.table.select("fallback").drop_nulls().group_by("fallback").len().collect()
-        fallbacks = Counter({reason: rows // self.predictor.config.horizon for reason, rows in labelled.iter_rows()})
+        labelled = (
+            self.forecast.table.filter(pl.col("fallback") != REASONS[CLOSED])
+            .group_by("fallback")
+            .agg(pl.col("series_id").n_unique())
+            .collect()
+        )
+        fallbacks = Counter(dict(labelled.iter_rows()))
         observed = int(Traits.of(panel).observed.sum())
         return {"observed": observed, "missing": int(panel.lengths.sum()) - observed, "fallbacks": fallbacks}
 

@@ -9,6 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.settings.config import Config
+from nightcast.data_contracts.settings.loading import load_yaml
 from nightcast.data_contracts.settings.training import ModelSpec
 from nightcast.models import registry
 from nightcast.models.base import Goal
@@ -20,7 +21,7 @@ Space = dict[str, BaseDistribution]
 def parse_value(text: str) -> Any:
     """A number, a word, true, false or a [list], as YAML reads it."""
     try:
-        return yaml.safe_load(text)
+        return load_yaml(text)
     except yaml.YAMLError:
         raise NightcastError(f"Cannot read the value {text!r}; write a number, a word, or a list as [1, 2].") from None
 

@@ -13,7 +13,8 @@ from nightcast.data_contracts.settings.training import ModelSpec
 from nightcast.models import custom, registry
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
-from nightcast.models.evaluation.folds import Fold, plan_folds
+from nightcast.models.evaluation.folds import Fold, plan_folds, with_values
+from nightcast.models.rebasing import rebased
 from nightcast.models.statistics import find_season
 from nightcast.models.uncertainty.exceedance import has_days
 from nightcast.tasks.stage import stage
@@ -35,7 +36,7 @@ class Plan:
 
     def sample(self, panel: Panel) -> Panel:
         """The series on which folds are trained and scored: all of them, or a fixed sample of a large panel."""
-        return panel.take(spread_rows(len(panel), self.backtest_series))
+        return rebased(panel.take(spread_rows(len(panel), self.backtest_series)))
 
 
 def checked_options(spec: ModelSpec) -> dict[str, Any]:
@@ -111,7 +112,7 @@ def make_plan(panel: Panel, config: Config) -> Plan:
         raise NightcastError(f"{len(panel):,} series by {steps:,} steps is past the limit of 2 billion forecasts.")
     budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, len(panel))
     series = config.backtest_series if config.neighbours else min(budget.backtest_series, config.backtest_series)
-    sample = panel.take(spread_rows(len(panel), series))
+    sample = rebased(panel.take(spread_rows(len(panel), series)))
     # Choices made from the values see only the first half of each series, which no fold scores.
     early = sample.until(sample.starts + (sample.lengths + 1) // 2)
     seasons = panel.grid.seasons
@@ -122,11 +123,11 @@ def make_plan(panel: Panel, config: Config) -> Plan:
     goal = Goal(steps, config.metric or choose_metric(early), seasons, config.gap)
     by_day = bool(config.thresholds) and has_days(panel.grid)
     folds = plan_folds(sample, goal, config.folds, whole_seasons=by_day, windows=budget.windows)
-    if not all(len(fold.points(sample, goal).rows) for fold in folds):
+    if (scorable := with_values(folds, sample, goal)) is None:
         raise NightcastError(
-            f"A backtest needs observed values in each of the last {len(folds)} stretches of {folds[0].span} steps"
-            f"{' (past the gap)' if config.gap else ''}, and just before them, and one has none. "
-            "Remove the empty rows at the end of the data, give more history, or shorten the horizon."
+            f"A backtest needs observed values in {len(folds)} stretches of {folds[0].span} steps"
+            f"{' (past the gap)' if config.gap else ''}, and just before each, and the data has too few. "
+            "Give more history, or shorten the horizon."
         )
     neighbours = choose_neighbours(panel, config, series)
-    return Plan(goal, tuple(folds), plan_jobs(config, panel), neighbours, series)
+    return Plan(goal, tuple(scorable), plan_jobs(config, panel), neighbours, series)

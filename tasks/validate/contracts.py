@@ -13,22 +13,12 @@ import polars as pl
 
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.validate import gx
-from nightcast.tasks.validate.profiles import as_written
 from nightcast.tasks.validate.verdicts import Check, Expectation, Verdict
 
 Suite = Literal["input", "forecast"]
 
 SHOWN = 5
 UNIQUE, BETWEEN = "expect_column_values_to_be_unique", "expect_column_values_to_be_between"
-VALUE_LIMITS = ("minimum", "maximum")
-
-
-def _limit(source: Source, name: str) -> float | None:
-    """A limit on values is rounded as they were, so that one which lies exactly at the limit stays there."""
-    limit = getattr(source, name)
-    if limit is None or name not in VALUE_LIMITS or abs(limit) > float(np.finfo(np.float32).max):
-        return limit
-    return as_written(pl.Series([limit], dtype=pl.Float32)).item()
 
 
 def expectations_of(suite: Suite, source: Source) -> list[Expectation]:
@@ -37,7 +27,7 @@ def expectations_of(suite: Suite, source: Source) -> list[Expectation]:
     for expectation in json.loads(text)["expectations"]:
         arguments = expectation["kwargs"]
         parameters = {key: v["$PARAMETER"] for key, v in arguments.items() if isinstance(v, dict) and "$PARAMETER" in v}
-        limits = {key: _limit(source, name) for key, name in parameters.items()}
+        limits = {key: getattr(source, name) for key, name in parameters.items()}
         if None not in limits.values():
             description = expectation["description"].format(**limits)
             applying.append(expectation | {"kwargs": arguments | limits, "description": description})
@@ -62,7 +52,11 @@ def _rows_at_fault(expectation: Expectation, profile: pl.DataFrame) -> np.ndarra
 def _broken(expectation: Expectation, profile: pl.DataFrame, first_rows: list[int], count: int) -> Check:
     column, named = expectation["kwargs"]["column"], []
     for row in (profile.row(index, named=True) for index in first_rows[:SHOWN]):
-        value = f"{row[column]:.7g}" if isinstance(row[column], float) else row[column]
+        value = (
+            f"{row[column]:.{3 if column == 'missing_share' else 15}g}"
+            if isinstance(row[column], float)
+            else row[column]
+        )
         example = row.get(f"{column}_example")
         more = f", and {row[column] - 1:,} more" if example and row[column] > 1 else ""
         named.append(f"{row['series_id']!r} ({example or expectation['meta']['value'].format(value)}{more})")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.digits import widened
 from nightcast.data_contracts.errors import NightcastError, counted, suggest
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import Inferred
 from nightcast.tasks.ingest.export import long_table
 from nightcast.tasks.validate import gx
 from nightcast.tasks.validate.contracts import SHOWN
-from nightcast.tasks.validate.profiles import as_written
 from nightcast.tasks.validate.verdicts import Check, Expectation, Verdict
 
 MAX_ROWS = 20_000_000  # The library needs them all in pandas.
@@ -61,7 +61,9 @@ def _values(reading: Reading, path: str) -> pl.DataFrame:
     static = [pl.Series(name, column.tolist()).gather(series) for name, column in panel.static.items()]
     static = [column.cast(pl.Float32).fill_nan(None) if column.dtype.is_float() else column for column in static]
     table = table.with_columns(column for column in static if column.name not in table.columns)
-    table = table.with_columns(as_written(column) for column in table if column.dtype == pl.Float32)
+    table = table.with_columns(
+        pl.Series(c.name, widened(c.to_numpy()), nan_to_null=True) for c in table if c.dtype == pl.Float32
+    )
     return table.with_columns(pl.col(column).alias(name) for name, column in _aliases(reading).items())
 
 
@@ -91,7 +93,7 @@ def _check(expectation: Expectation, outcome: Any, table: pl.DataFrame, path: st
 def judge_own(path: str, reading: Reading, profile: pl.DataFrame) -> list[Verdict]:
     """An expectation goes to the profile if it names a column that only the profile has."""
     panel = reading.panel
-    dynamic = [name.partition("=")[0] for name in (*panel.past, *panel.future)]
+    dynamic = [panel.declared_as(name) for name in (*panel.past, *panel.future)]
     of_values = ["series_id", "time", "y", *_aliases(reading), *panel.static, *dynamic]
     groups: dict[str, list[Expectation]] = {}
     for expectation in read_suite(path):

@@ -5,12 +5,14 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.digits import widened
 from nightcast.data_contracts.errors import ContractError
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.schemas import chance_name, forecast_schema, grid_times, quantile_name, time_column
 from nightcast.data_contracts.settings.training import TrainingSettings
 from nightcast.models.arrays import run_starts
+from nightcast.models.local.fallback import CLOSED, EMPTY, REASONS
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.bounds import Bounds
 
@@ -21,19 +23,18 @@ def _ids(panel: Panel) -> pl.Series:
     return pl.Series("series_id", panel.ids.tolist(), pl.String)
 
 
-def as_written(values: pl.Series) -> pl.Series:
-    """Float32 values as the shortest decimals that stand for them, so that 99.9 is not judged as 99.90000153."""
-    return values.cast(pl.String).cast(pl.Float64)
-
-
 def profile_input(reading: Reading) -> pl.DataFrame:
     panel = reading.panel
     observed, infinite = np.zeros((2, len(panel)), dtype=np.int64)
-    low, high = np.full((2, len(panel)), np.nan, dtype=np.float32)
+    low, high = np.full((2, len(panel)), np.nan)
     examples: list[str | None] = [None] * len(panel)
+    has_digits = np.diff(panel.digits.cells.searchsorted([panel.offsets, panel.offsets + panel.lengths]), axis=0)[0] > 0
     for rows, block in panel.blocks():
         observed[rows] = block.shape[1] - np.isnan(block).sum(axis=1, dtype=np.int32)
-        low[rows], high[rows] = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+        low[rows], high[rows] = widened(np.fmin.reduce(block, axis=1)), widened(np.fmax.reduce(block, axis=1))
+        if len(long := rows[has_digits[rows]]):
+            exact = panel.exact_window(long, panel.ends[long] - block.shape[1], block.shape[1])
+            low[long], high[long] = np.fmin.reduce(exact, axis=1), np.fmax.reduce(exact, axis=1)
         for index in np.flatnonzero(np.isinf(low[rows]) | np.isinf(high[rows])):
             row, steps = rows[index], np.flatnonzero(np.isinf(block[index]))
             time = panel.grid.label(panel.starts[row] + panel.lengths[row] - block.shape[1] + steps[0])
@@ -46,8 +47,8 @@ def profile_input(reading: Reading) -> pl.DataFrame:
             pl.Series("steps", panel.lengths),
             pl.Series("observed", observed),
             pl.Series("missing_share", 1 - observed / np.maximum(panel.lengths, 1)),
-            as_written(pl.Series("minimum", low, nan_to_null=True)),
-            as_written(pl.Series("maximum", high, nan_to_null=True)),
+            pl.Series("minimum", low, nan_to_null=True),
+            pl.Series("maximum", high, nan_to_null=True),
             pl.Series("infinite", infinite),
             pl.Series("infinite_example", examples, pl.String),
         ]
@@ -92,18 +93,19 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, settings: TrainingSettin
     none = np.zeros(table.height, dtype=bool)
     traits, lowest, highest = Traits.of(panel), np.min(columns, axis=0), np.max(columns, axis=0)
     bounds = Bounds.of(traits, settings.gap + settings.horizon)  # They are widest at the last step.
-    floor, ceiling = (np.append(bound[:, -1], np.nan)[rows] for bound in (bounds.lowest, bounds.highest))
+    floor, ceiling = (np.append(panel.with_base(one[:, -1:]), np.nan)[rows] for one in (bounds.lowest, bounds.highest))
     # Rounding may carry a count half a unit past its bound. A negative value has a check of its own.
     absurd = (highest > ceiling + 0.5) | ((lowest < floor - 0.5) & (floor != 0))
+    is_closed, is_empty = ((table["fallback"] == REASONS[kind]).fill_null(False).to_numpy() for kind in (CLOSED, EMPTY))
     return pl.DataFrame(
         {
             "series_id": _ids(panel),
             "extra_steps": np.bincount(rows, minlength=count + 1)[:count] - settings.horizon,
             "misplaced": per_series(~(follows & on_grid)),
-            "non_finite": per_series(~np.all([np.isfinite(column) for column in columns], axis=0)),
+            "non_finite": per_series(~np.all([np.isfinite(column) for column in columns], axis=0) & ~is_empty),
             "crossed": per_series(np.any([none, *crossed], axis=0)),
-            "negative": per_series(lowest < 0) * (traits.minimum >= 0),
-            "absurd": per_series(absurd),
-            "bad_chances": per_series(np.any([none, *(~((p >= 0) & (p <= 1)) for p in chances)], axis=0)),
+            "negative": per_series(lowest < 0) * (panel.with_base(traits.minimum[:, None])[:, 0] >= 0),
+            "absurd": per_series(absurd & ~is_closed),
+            "bad_chances": per_series(np.any([none, *(~((p >= 0) & (p <= 1)) for p in chances)], axis=0) & ~is_empty),
         }
     )

@@ -6,9 +6,16 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import listed
+from nightcast.data_contracts.opening_times import in_words
+from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import Inferred
 from nightcast.tasks.validate.verdicts import Verdict
+
+ABSENT = {
+    "zero": "a step without a row is zero, from its series' first row on",
+    "missing": "a step without a row is unknown, and not zero",
+}
 
 
 def _gaps(profile: pl.DataFrame) -> str:
@@ -29,6 +36,13 @@ def _contract(verdicts: Sequence[Verdict]) -> str:
     return f"broken: {broken} of {len(checks)} checks fail" if broken else f"holds: all {len(checks)} checks pass"
 
 
+def _last_step(panel: Panel) -> str:
+    last, following = (panel.grid.label(int(panel.ends.max()) + step) for step in (-1, 0))
+    if (panel.ends[panel.lengths > 0] < panel.ends.max()).any():
+        return f"each series' own, up to {last}; its forecast starts after it"
+    return f"{last}, taken as whole; every forecast starts at {following}"
+
+
 def _facts(reading: Reading, profile: pl.DataFrame) -> Iterator[tuple[str, str]]:
     panel, found = reading.panel, reading.source.inferred or Inferred()
     grid, seen = panel.grid, panel.lengths > 0
@@ -43,10 +57,14 @@ def _facts(reading: Reading, profile: pl.DataFrame) -> Iterator[tuple[str, str]]
     yield "Series", f"{len(panel):,}, of {length} steps: {listed(panel.ids, 3)}"
     if not seen.all():
         yield "Empty", f"{np.sum(~seen):,} with no value: {listed(panel.ids[~seen], 3)}"
-    yield "Values", f"{profile['observed'].sum():,}, from {low:.7g} to {high:.7g}"
-    yield "Gaps", _gaps(profile)
-    for role, covariates in {"Static": panel.static, "Past": panel.past, "Future": panel.future}.items():
-        yield role, listed(dict.fromkeys(name.partition("=")[0] for name in covariates), 20)
+    yield "Values", f"{profile['observed'].sum():,}, from {low:.15g} to {high:.15g}"
+    yield "Gaps", _gaps(profile) + (", closed times included" if found.closed else "")
+    yield "Absent", ABSENT[found.absent or "missing"]
+    yield "Closed", f"{in_words(grid, found.closed)}: never a row, so forecast as zero" if found.closed else "never"
+    yield "Last step", _last_step(panel)
+    yield "Static", listed(panel.static, 20)
+    for role, covariates in {"Past": panel.past, "Future": panel.future}.items():
+        yield role, listed(dict.fromkeys(map(panel.declared_as, covariates)), 20)
     for note in reading.notes:
         yield "Note", note.text
 

@@ -13,7 +13,7 @@ from nightcast.tasks.ingest.covariates.public_holidays import HOLIDAY, holiday_c
 from nightcast.tasks.ingest.layouts.choice import TableData
 from nightcast.tasks.ingest.layouts.named_columns import columns_of
 from nightcast.tasks.ingest.table import Table
-from nightcast.tasks.ingest.values.gridding import with_spans
+from nightcast.tasks.ingest.values.gridded import with_spans
 
 
 def with_room_ahead(data: TableData, source: Source, steps: np.ndarray) -> TableData:

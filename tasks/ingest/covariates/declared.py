@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.digits import narrowed
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import check_size
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.table import Table
-from nightcast.tasks.ingest.values.gridding import GriddedValues
+from nightcast.tasks.ingest.values.gridded import GriddedValues
 from nightcast.tasks.ingest.values.numbers import NumberParser, numeric_columns
 
 MAX_LEVELS = 64
@@ -76,7 +77,7 @@ class Covariates:
         is_number = self._holds_numbers(name, cells, table, column)
         if is_number:
             numbers = NumberParser(table.name, table.separator or ",", self.source.decimal, self.source.missing)
-            cells = pl.Series(numbers.matrix(cells.to_frame())[0], nan_to_null=True)
+            cells = pl.Series(narrowed(numbers.matrix(cells.to_frame())[0]), nan_to_null=True)
         else:
             self._mark_category(name)
         pairs = pl.DataFrame({"key": keys, "cell": cells}).drop_nulls().unique(maintain_order=True)

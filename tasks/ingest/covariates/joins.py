@@ -23,7 +23,7 @@ from nightcast.tasks.ingest.layouts.series_names import joined_ids, labels_of
 from nightcast.tasks.ingest.layouts.time_columns import time_columns
 from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.time.frequency import CLEARLY_FINER
-from nightcast.tasks.ingest.values.gridding import GriddedValues
+from nightcast.tasks.ingest.values.gridded import GriddedValues
 
 
 def add_joined(ours: Covariates, joins: Sequence[Join], wanted: Sequence[str], columns: Sequence[str]) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import DAY, Grid
 from nightcast.tasks.ingest.arrays import each_cell
-from nightcast.tasks.ingest.values.gridding import GriddedValues
+from nightcast.tasks.ingest.column_names import match
+from nightcast.tasks.ingest.values.gridded import GriddedValues
 
 HOLIDAY = "holiday"
 
@@ -32,6 +33,7 @@ def holiday_counts(grid: Grid, positions: np.ndarray, place: str) -> np.ndarray:
         grid = replace(grid, day=1)
     days = grid.local_times(positions).astype("datetime64[D]")
     country, _, region = place.upper().partition("-")
+    region = match(region, holidays.list_supported_countries().get(country, ())) or region if region else region
     first, last = (day.astype("datetime64[Y]").astype(int) + 1970 for day in (days[0], days[-1]))
     try:
         calendar = holidays.country_holidays(country, subdiv=region or None, years=range(first, last + 1))

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ FORMATS = {
     ".zip": "zip",
 }
 MAX_WHOLE_BYTES = 1 << 29  # For formats that cannot be read a block at a time.
+MAX_EXPANSION, FREELY_EXPANDED = 400, 1 << 25  # Real tables shrink less. The limit holds past so many bytes.
 
 
 @dataclass(frozen=True)
@@ -49,20 +51,59 @@ def tables_among(names: list[str]) -> list[str]:
     return found or [name for name in visible if unpacked(name).suffix.lower() == ".txt"]
 
 
+def check_expansion(name: str, size: int, packed: int) -> None:
+    if size > max(FREELY_EXPANDED, MAX_EXPANSION * packed):
+        raise NightcastError(
+            f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit. "
+            "If it is a real table, unpack it."
+        )
+
+
+class _Expanding(io.RawIOBase):
+    """Decompressed bytes, for as long as they are not too many for the packed ones behind them."""
+
+    def __init__(self, name: str, unpack: Callable[..., Any], packed: IO[bytes]) -> None:
+        self.name, self.packed, self.stream = name, packed, unpack(packed)
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.stream.readinto(buffer)
+        check_expansion(self.name, self.stream.tell(), self.packed.tell())
+        return count
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self.stream.seek(offset, whence)
+
+    def close(self) -> None:
+        self.stream.close()
+        self.packed.close()
+        super().close()
+
+
+def _expanding(name: str, unpack: Callable[..., Any], raw: Callable[[], IO[bytes]]) -> IO[bytes]:
+    return io.BufferedReader(_Expanding(name, unpack, raw()))
+
+
 def _decompressed(name: str, raw: Callable[[], IO[bytes]]) -> File:
     if (unpack := DECOMPRESSORS.get(PurePath(name).suffix.lower())) is None:
         return File(name, raw)
-    return File(name, lambda: unpack(raw()))
+    return File(name, partial(_expanding, name, unpack, raw))
 
 
 def _member(path: Path, name: str) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
+        check_expansion(name, archive.getinfo(name).file_size, archive.getinfo(name).compress_size)
         return archive.open(name)
 
 
 def files_in(path: Path) -> Iterator[File]:
     if (unpack := DECOMPRESSORS.get(path.suffix.lower())) is not None:
-        yield File(path.name, partial(unpack, path))
+        yield File(path.name, partial(_expanding, path.name, unpack, lambda: path.open("rb")))
     elif path.suffix.lower() != ".zip":
         yield File(path.name, lambda: path.open("rb"))
     else:

@@ -9,7 +9,7 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import named_grid
 from nightcast.data_contracts.settings.reading import Columns
-from nightcast.tasks.ingest.arrays import steps_within
+from nightcast.models.arrays import steps_within
 from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.time.parsed import SECOND
 from nightcast.tasks.ingest.values.numbers import NumberParser
@@ -47,7 +47,7 @@ def m4_table(wide: Table, options: Columns) -> Table:
 
 def competition_table(name: str, entries: Mapping[str, Mapping[str, Any]]) -> Table:
     """Each series whole: its training part `x`, then its test part `xx`."""
-    series = [np.array([*entry.get("x", ()), *entry["xx"]], dtype=np.float32) for entry in entries.values()]
+    series = [np.array([*entry.get("x", ()), *entry["xx"]], dtype=np.float64) for entry in entries.values()]
     frame = _numbered(pl.Series(list(entries)), np.array([len(values) for values in series]), np.concatenate(series))
     return Table.of(name, frame, layout="M competition")
 

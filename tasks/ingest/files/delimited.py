@@ -21,6 +21,7 @@ from nightcast.tasks.ingest.table import Table
 BLOCK = 1 << 24  # The characters parsed at once.
 HEAD = 1 << 19  # The characters from which the separator and the columns' kinds are judged.
 MAX_LINE = 1 << 25
+MAX_COLUMNS = 100_000
 MIN_HEAD_LINES = 12  # However long they are.
 MAX_LINES_IN_CELL = 100
 SNIFFED_CHARACTERS = 2000  # Of each line.
@@ -96,35 +97,37 @@ class _Body:
     def batches(
         self, columns: Sequence[str], numbers: Sequence[str], size: int | None = None
     ) -> Iterator[pl.DataFrame]:
-        wanted, typed = [*columns, *numbers], self.has_decimal_point
+        wanted = [*columns, *numbers]
+        kinds = [pl.Int32, pl.Float64] if self.has_decimal_point else []  # The quickest first.
         with self.open() as stream:
             list(islice(stream, self.lines_above))
             while block := _block(stream, size or BLOCK, self.name, self.separator):
-                if typed:
+                while kinds:
                     try:
-                        frame = self._parse(block, columns, numbers)
-                    except pl.exceptions.ComputeError:  # Some number is not written plainly.
-                        typed = False
-                if not typed:
+                        frame = self._parse(block, columns, dict.fromkeys(numbers, kinds[0]))
+                        break
+                    except pl.exceptions.ComputeError:  # Some number is not written so plainly.
+                        del kinds[0]
+                else:
                     frame = self._parse_as_text(block, wanted)
                 self._refuse_extra_cells(frame)
-                yield frame[wanted] if typed else _without_headers(frame[wanted])
+                yield frame[wanted] if kinds else _without_headers(frame[wanted])
 
-    def _parse(self, block: bytes, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
+    def _parse(self, block: bytes, columns: Sequence[str], numbers: dict[str, Any]) -> pl.DataFrame:
         names, wanted = [*self.columns, _SPARE], {*columns, *numbers, _SPARE}
         full_line = (self.separator * len(self.columns) + "\n").encode()  # Polars counts the first line's cells.
         return pl.read_csv(
             full_line + block,
             has_header=False,
             separator=self.separator,
-            schema=dict.fromkeys(names, pl.String) | dict.fromkeys(numbers, pl.Float32),
+            schema=dict.fromkeys(names, pl.String) | numbers,
             columns=[index for index, name in enumerate(names) if name in wanted],
             truncate_ragged_lines=True,
         ).slice(1)
 
     def _parse_as_text(self, block: bytes, columns: Sequence[str]) -> pl.DataFrame:
         try:
-            return self._parse(block, columns, ())
+            return self._parse(block, columns, {})
         except pl.exceptions.ComputeError:
             block.decode()  # Polars has no type of error for bytes that are not UTF-8, and this raises Python's.
             raise
@@ -149,6 +152,11 @@ def delimited_table(file: File, options: Columns) -> Table:
         lines = _first_lines(stream, file.name)
         has_bare_returns = stream.newlines not in (None, "\n", "\r\n", ("\n", "\r\n"))
     separator = options.separator or _separator([line[:SNIFFED_CHARACTERS] for line in lines])
+    if (width := max((line.count(separator) for line in lines), default=0)) > MAX_COLUMNS:
+        raise NightcastError(
+            f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Give it a row for each series and time."
+        )
     header, lines_above = _header_of(lines, separator, file.name)
     suits_polars = encoding == UTF8 and lines_above > 0 and not has_bare_returns  # It needs no decoding then.
     body = _Body(

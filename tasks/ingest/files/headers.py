@@ -6,16 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import polars as pl
+
 from nightcast.data_contracts.errors import counted
 from nightcast.data_contracts.reading import Note
+from nightcast.tasks.ingest.column_names import plain
 from nightcast.tasks.ingest.time.date_text import LOOKS_LIKE_DATE
+from nightcast.tasks.ingest.time.month_names import month_number, quarter_number
 from nightcast.tasks.ingest.values.numbers import NO_VALUE
 
 UNNAMED = "column_"
 HEAD_ROWS = 400  # The rows among which a header is looked for.
-_COLUMNS_SEEN = 80
+COLUMNS_SEEN = 80
 _TIMES_FILL = 0.8  # Years in a row outrank a row of names that has under this share of their cells.
-_NUMBER = re.compile(r"[-+−('$€£¥₩₹\s]*[\d.,][\d.,'’\s]*(e[-+]?\d+)?[-%)$€\s]*|[-+]?inf(inity)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−<('$€£¥₩₹\s]*[\d.,][\d.,'’\s]*(e[-+]?\d+)?[-%)$€\s]*|[-+]?inf(inity)?", re.IGNORECASE)
+_LEVEL_NAMES = ("time", "time period", "period", "year", "date", "month", "quarter")
+_YEAR = r"(1[6-9]|2[0-2])\d\d"
 _DATE = re.compile(LOOKS_LIKE_DATE)
 _UNIT = re.compile(r"[(\[].*[)\]]|(?i:units?|[ymd]{2,4}[-/. ].*)")
 
@@ -46,7 +52,7 @@ def _counts_time(row: Sequence[str]) -> bool:
 
 
 def _usual_kinds(kinds: Sequence[Sequence[str]], width: int) -> list[str]:
-    columns = (Counter(row[c] for row in kinds if c < len(row) and row[c]) for c in range(min(width, _COLUMNS_SEEN)))
+    columns = (Counter(row[c] for row in kinds if c < len(row) and row[c]) for c in range(min(width, COLUMNS_SEEN)))
     return [seen.most_common(1)[0][0] if seen else "" for seen in columns]
 
 
@@ -60,7 +66,7 @@ def _is_record(kinds: Sequence[str], usual: Sequence[str]) -> bool:
 
 def find_header(rows: Sequence[Sequence[str]]) -> Header:
     """The header of a table's first rows, whose cells are stripped: the last row of names above the first record."""
-    kinds = [[_kind(cell) for cell in row[:_COLUMNS_SEEN]] for row in rows]
+    kinds = [[_kind(cell) for cell in row[:COLUMNS_SEEN]] for row in rows]
     valued = [index for index, row in enumerate(kinds) if {"date", "number"} & set(row)]
     sample = valued[len(valued) // 2 :]
     width = Counter(len(rows[index]) for index in sample).most_common(1)[0][0] if sample else 0
@@ -78,13 +84,65 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
         if first < len(rows):
             return Header(_unique([""] * width), first, (Note("There is no header, so the columns are numbered."),))
         last = next((index for index, row in enumerate(rows) if _filled(row) > 1), 0)
+    if stacked := _stacked_header(rows, last, width):
+        return stacked
     top = last
     while top and _filled(rows[top - 1]) > 1 and _is_subheader(rows[top], rows[top - 1], usual):
         top -= 1
     names = _names(rows[top : last + 1], usual, max(width, len(rows[top])))
+    if last + 1 < len(rows) and _names_the_rows(rows[last + 1], rows[last]) and "date" not in usual:
+        names, last = _unique([rows[last + 1][0], *names[1:]]), last + 1
     if skipped := sum(any(row) for row in rows[:top]):
         return Header(names, last + 1, (Note(f"Skipped {counted(skipped, 'line')} above the header."),))
     return Header(names, last + 1, ())
+
+
+def _names_the_rows(row: Sequence[str], above: Sequence[str]) -> bool:
+    """Whether a row has only a title for the first column, as the header's own first cell names the header."""
+    return len(row) > 1 and _kind(row[0]) == "text" and _filled(row) == 1 and plain(above[0]) in _LEVEL_NAMES
+
+
+def _carried(row: Sequence[str], width: int) -> list[str]:
+    """A merged cell's name, in each column that it covers."""
+    cells = [*row, *[""] * (width - len(row))][:width]
+    return pl.Series(cells, dtype=pl.String).replace("", None).forward_fill().fill_null("").to_list()
+
+
+def _stacked_header(rows: Sequence[Sequence[str]], last: int, width: int) -> Header | None:
+    """A header of levels, each with a label for every column: years over their months, or fields over tickers."""
+    return (
+        _years_over_parts(rows, last, width) or _years_over_parts(rows, last + 1, width) or _levels(rows, last, width)
+    )
+
+
+def _years_over_parts(rows: Sequence[Sequence[str]], last: int, width: int) -> Header | None:
+    if not (0 < last < len(rows) and any(re.fullmatch(_YEAR, cell) for cell in rows[last - 1][:COLUMNS_SEEN])):
+        return None
+    upper, lower = _carried(rows[last - 1], width), [*rows[last], *[""] * width][:width]
+    years = pl.Series(upper).str.contains(f"^{_YEAR}$")
+    months, quarters = month_number(pl.Series(lower)), quarter_number(pl.Series(lower))
+    if (years & months.fill_null(quarters).is_not_null()).sum() >= max(width / 2, 2):
+        parts = zip(upper, lower, years, months.fill_null(3 * quarters - 2), strict=True)
+        names = [
+            f"{year}-{month:02}" if is_year and month else name or year * (not is_year)
+            for year, name, is_year, month in parts
+        ]
+        return Header(_unique(names), last + 1, ())
+    return None
+
+
+def _levels(rows: Sequence[Sequence[str]], last: int, width: int) -> Header | None:
+    """The first column's own name may stand alone in the row below them."""
+    top = last
+    while top and _filled(rows[top - 1][1:]) == width - 1 == _filled(rows[top][1:]):
+        top -= 1
+    levels = [row[1:width] for row in rows[top : last + 1]]
+    is_titled = last + 1 < len(rows) and _filled(rows[last + 1]) == 1 and bool(rows[last + 1][0])
+    if top == last or not (is_titled or len(set(levels[0])) < width - 1 == len(set(zip(*levels, strict=True)))):
+        return None
+    telling = [level for level in levels if len(set(level)) > 1] or levels[:1]
+    first = rows[last + is_titled][0] or rows[top][0]
+    return Header(_unique([first, *map(" ".join, zip(*telling, strict=True))]), last + 1 + is_titled, ())
 
 
 def _last_row_of_names(

@@ -16,7 +16,7 @@ from nightcast.tasks.ingest.layouts.row_per_time import read_row_per_time
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.layouts.time_columns import time_headers
 from nightcast.tasks.ingest.table import Table
-from nightcast.tasks.ingest.values.gridding import GriddedValues
+from nightcast.tasks.ingest.values.gridded import GriddedValues
 
 COLUMN_PER_TIME = "a column per date"
 LONG = "a row per series and time"
@@ -33,6 +33,7 @@ class TableData:
     scan: TableScan
     gridded: GriddedValues
     columns: list[str]  # The name of each column of `gridded`. The targets come first.
+    ignored: Sequence[str] = ()
 
 
 def read_layout(tables: Sequence[Table], source: Source, covariates: CovariateColumns, notes: list[Note]) -> TableData:
@@ -46,7 +47,7 @@ def read_layout(tables: Sequence[Table], source: Source, covariates: CovariateCo
     if ignored and not tables[0].layout:
         noun = "column" if len(ignored) == 1 else "columns"
         notes.append(Note(f"Ignored the {noun} {listed(ignored)}."))
-    return data
+    return replace(data, ignored=ignored)
 
 
 def _with_column_per_time(

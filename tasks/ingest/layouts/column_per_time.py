@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.data_contracts.panel import check_size
 from nightcast.tasks.ingest.files.headers import repeated_name
@@ -14,7 +15,7 @@ from nightcast.tasks.ingest.observations import Observations
 from nightcast.tasks.ingest.table import BATCH_CELLS, Table
 from nightcast.tasks.ingest.time.parsed import ParsedTimes
 from nightcast.tasks.ingest.time.timeline import Timeline
-from nightcast.tasks.ingest.values.gridding import GriddedValues
+from nightcast.tasks.ingest.values.gridded import GriddedValues
 
 
 class _Block(NamedTuple):
@@ -23,9 +24,13 @@ class _Block(NamedTuple):
     series: np.ndarray  # A label code for each row.
     time: np.ndarray  # A time code for each column.
     offset: int
+    digits: Digits  # By the buffer's cells.
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        return values[self.offset :][: len(self.series) * len(self.time)].reshape(len(self.series), -1)
+        own = values[self.offset :][: len(self.series) * len(self.time)]
+        if len(self.digits.cells):
+            own = self.digits.restore(own, self.offset + np.arange(len(own)))
+        return own.reshape(len(self.series), -1)
 
 
 def read_column_per_time(scan: TableScan, tables: Sequence[Table], headers: Sequence[list[str]]) -> GriddedValues:
@@ -47,15 +52,21 @@ def read_column_per_time(scan: TableScan, tables: Sequence[Table], headers: Sequ
             matrix, named = block.matrix(values), np.flatnonzero(~nameless[block.series])
             for rows in np.array_split(named, 1 + matrix.size // BATCH_CELLS):
                 keys = key[block.series[rows]].repeat(len(block.time))
-                yield Observations(keys, np.tile(block.time, len(rows)), matrix[rows].reshape(1, -1))
+                cells = Observations(keys, np.tile(block.time, len(rows)), matrix[rows].reshape(1, -1))
+                yield _as_rows_of_a_log(cells) if scan.source.absent == "zero" else cells
 
     localized, recoded, timeline = scan.timeline(parsed, observations)
     named_keys = len(scan.names) - 1 if nameless.any() else len(scan.names)
     one_row_each = named_keys == np.count_nonzero(~nameless[series])
-    same_times = recoded is observations and not scan.source.aggregate
+    same_times = recoded is observations and not scan.source.aggregate and scan.source.absent != "zero"
     if one_row_each and same_times and _follow_the_grid(blocks, timeline):
-        return _in_place(scan, values, key[series], nameless[series], blocks[0].time, timeline)
+        return _in_place(scan, values, key[series], nameless[series], blocks, timeline)
     return scan.put_on_grid(localized, recoded, timeline, ["the value"], targets=1, ahead=np.zeros(1, dtype=bool))
+
+
+def _as_rows_of_a_log(cells: Observations) -> Observations:
+    """A pivot table has an empty cell where the log behind it has no row."""
+    return cells.where(~np.isnan(cells.values[0]))
 
 
 def _header_times(scan: TableScan, names: list[str], table: Table) -> ParsedTimes:
@@ -82,8 +93,12 @@ def _read_blocks(
         parser, time = scan.numbers(table), np.array([code[name] for name in header])
         for batch in scan.batches(table, scan.labelled, header):
             series = scan.labels.append(batch[scan.labelled]) if scan.labelled else scan.encode(batch)
-            blocks.append(_Block(series, time, cells))
-            buffer += np.ascontiguousarray(parser.matrix(batch[header]).T).data
+            values = parser.exact(batch[header])
+            column, row = np.divmod(too_long(values), len(series))
+            exact = values[column, row].astype(np.float64)
+            blocks.append(_Block(series, time, cells, Digits.of(cells + row * len(time) + column, exact)))
+            with np.errstate(over="ignore"):
+                buffer += np.ascontiguousarray(values.T, np.float32).data
             cells += len(series) * len(time)
             check_size(cells)
     return blocks, np.frombuffer(buffer, dtype=np.float32)
@@ -99,9 +114,15 @@ def _follow_the_grid(blocks: Sequence[_Block], timeline: Timeline) -> bool:
 
 
 def _in_place(
-    scan: TableScan, values: np.ndarray, key: np.ndarray, nameless: np.ndarray, time: np.ndarray, timeline: Timeline
+    scan: TableScan,
+    values: np.ndarray,
+    key: np.ndarray,
+    nameless: np.ndarray,
+    blocks: Sequence[_Block],
+    timeline: Timeline,
 ) -> GriddedValues:
     """Use the buffer as it is. `key` and `nameless` have an entry for each of its rows."""
+    time = blocks[0].time
     wanted = np.flatnonzero(timeline.wanted[time])
     matrix = values.reshape(len(key), -1)
     matrix[:, : wanted[0]] = matrix[:, wanted[-1] + 1 :] = np.nan
@@ -112,4 +133,5 @@ def _in_place(
     offsets[key] = row_offsets + wanted[0]
     spans[key] = np.where(nameless, 0, len(wanted))
     starts = np.full(len(spans), timeline.position[time[wanted[0]]])
-    return GriddedValues(timeline.grid, values[None], offsets, starts, spans)
+    digits = Digits(*(np.concatenate([getattr(one.digits, name) for one in blocks]) for name in ("cells", "values")))
+    return GriddedValues(timeline.grid, values[None], offsets, starts, spans, [digits])

@@ -19,14 +19,23 @@ MIN_ROWS_PER_LONE_ID = 4  # The same, where no two series share a time.
 NEARLY_ALL = 0.9
 _FILE = "\0"  # The sample's column of file names, which no real column can clash with.
 _NAMES_A_SERIES = re.compile(
-    r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc)"
-    r"([ .](id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
+    r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc|stock(?= ?code))"
+    r"([ .]?(id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
+)
+_NAMES_A_TRANSACTION = re.compile(
+    r"((invoice|order|receipt|transaction|txn|ticket|basket|line|row|customer|user)[ .]?(id|no\.?|nr|number|#))"
+    r"|invoice|receipt|transaction"
 )
 _COUNTS_ROWS = re.compile(r"no\.?|#|index|row|unnamed: \d+|column 1|index level 0|")
 
 
 def names_a_series(name: str) -> bool:
     return bool(_NAMES_A_SERIES.search(plain(name)))
+
+
+def names_a_transaction(name: str) -> bool:
+    """Such a column of a log is neither a series' name nor a quantity."""
+    return bool(_NAMES_A_TRANSACTION.fullmatch(plain(name)))
 
 
 def is_row_counter(column: pl.Series) -> bool:
@@ -36,8 +45,11 @@ def is_row_counter(column: pl.Series) -> bool:
     return numbers.count() == column.count() and numbers.n_unique() > len(numbers) / 2
 
 
-def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str]) -> list[str]:
-    """The fewest of the candidates that tell apart rows of one time, or else one that names a lone series."""
+def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is_summed: bool = False) -> list[str]:
+    """The fewest of the candidates that tell apart rows of one time, or else one that names a lone series.
+
+    The times of a log tell nothing, so there it is the columns that are named like ids, or its only one of labels.
+    """
     named = [name for name in candidates if names_a_series(name)]
     if not candidates and len(tables) == 1:
         return []
@@ -49,6 +61,10 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str]) ->
     sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
     levels = {name: sample[name].n_unique() for name in (*candidates, _FILE)}
     ids = [name for name, count in levels.items() if 1 < count <= sample.height / MIN_ROWS_PER_ID]
+    if is_summed and len(ids) == 1 and ids[0] in named:
+        return ids
+    if is_summed and (of_log := _ids_of_a_log(sample, time, [name for name in ids if name != _FILE], named)):
+        return of_log
     # Try to do without each in turn: the file's name first, then columns not named like ids, the most varied first.
     for name in sorted(ids, key=lambda name: (name != _FILE, name in named, -levels[name], -ids.index(name))):
         rest = [other for other in ids if other != name]
@@ -62,6 +78,40 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str]) ->
     if not ids and not labels:  # Series may follow one another in time, with no time in common.
         return [name for name in named if levels[name] <= sample.height / MIN_ROWS_PER_LONE_ID][:1]
     return [FILE_COLUMN if name == _FILE else name for name in ids] or labels[:1]
+
+
+def _ids_of_a_log(sample: pl.DataFrame, time: list[str], repeating: list[str], named: list[str]) -> list[str]:
+    """None for readings, whose series share their times and never repeat one."""
+    if (
+        sample.select(time).n_unique()
+        < sample.height / MIN_ROWS_PER_ID
+        < sample.select(*time, *repeating).n_unique()
+        == sample.height
+    ):
+        return []
+    ids = [name for name in repeating if name in named] or (repeating if len(repeating) == 1 else [])
+    for name in reversed(ids):  # A product's name says nothing that its code does not.
+        if (rest := [one for one in ids if one != name]) and sample.select(
+            rest
+        ).n_unique() > NEARLY_ALL * sample.select(ids).n_unique():
+            ids = rest
+    return ids
+
+
+def numbered_ids(table: Table, time: list[str], numbers: list[str]) -> list[str]:
+    """A first column of whole numbers under any name, if it tells apart rows whose times repeat."""
+    if not numbers or numbers[0] not in table.head.columns[: len(time) + 1]:
+        return []
+    sample = next(table.batches([*time, numbers[0]], ()))
+    labels, times = as_text(sample[numbers[0]]), sample.select(time).n_unique()
+    repeats = times < sample.height / MIN_ROWS_PER_ID and labels.n_unique() <= min(
+        sample.height / MIN_ROWS_PER_LONE_ID, 10 * sample.height / times
+    )
+    return (
+        numbers[:1]
+        if repeats and labels.str.contains(r"^\s*\d+\s*$").all() and sample.n_unique() > NEARLY_ALL * sample.height
+        else []
+    )
 
 
 def holds_codes(column: pl.Series) -> bool:

@@ -7,6 +7,8 @@ from nightcast.tasks.ingest.column_names import match, require
 from nightcast.tasks.ingest.table import Table
 
 FILE_COLUMN = "file"  # Stands for a column that holds each file's name.
+COUNT = "count"  # Stands for a column of ones, under `aggregate: count`.
+NO_ID = "none"
 ID_NAMES = ("series_id", "unique_id", "item_id")
 TIME_NAMES = (
     "time",
@@ -26,7 +28,9 @@ TIME_NAMES = (
     "step",
     "t",
 )
-TARGET_NAMES = ("y", "target", "value")
+VALUE = "value"
+TARGET_NAMES = ("y", "target", VALUE)
+QUANTITY_NAMES = ("quantity", "qty", "units", "units sold", "quantity ordered", "order quantity", "menge", "수량")
 
 
 def columns_of(tables: Sequence[Table]) -> list[str]:

@@ -9,11 +9,22 @@ from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.column_names import match, plain
 from nightcast.tasks.ingest.files.headers import UNNAMED, repeated_name
-from nightcast.tasks.ingest.layouts.id_columns import find_ids, holds_codes, is_row_counter, names_a_series
+from nightcast.tasks.ingest.layouts.id_columns import (
+    find_ids,
+    holds_codes,
+    is_row_counter,
+    names_a_series,
+    names_a_transaction,
+    numbered_ids,
+)
 from nightcast.tasks.ingest.layouts.named_columns import (
+    COUNT,
     FILE_COLUMN,
     ID_NAMES,
+    NO_ID,
+    QUANTITY_NAMES,
     TARGET_NAMES,
+    VALUE,
     columns_of,
     configured_columns,
     require_columns,
@@ -52,27 +63,38 @@ def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str
     if tables[0].layout:
         ids = [name for given in source.id if (name := match(given, columns))]
         return Roles(ids or ["series_id"], ["time"], ["y"])
-    time = time_columns(tables, configured_columns(source.time, source, "time", columns, where))
+    time = list(tables[0].time) or time_columns(tables, configured_columns(source.time, source, "time", columns, where))
+    is_total = [name.lower() for name in source.id] == [NO_ID] and not match(NO_ID, columns)
     id_choices = list(dict.fromkeys([*columns, FILE_COLUMN]))
-    ids = configured_columns(source.id, source, "id", id_choices, where)
-    target = configured_columns(source.target, source, "target", columns, where)
-    ids = ids or usual_column(ID_NAMES, columns, [*time, *target])
+    ids = [] if is_total else configured_columns(source.id, source, "id", id_choices, where)
+    if source.aggregate == "count":
+        if source.target:
+            raise NightcastError("`aggregate: count` counts the rows, so leave `target` out, or use `aggregate: sum`.")
+        target = [COUNT]
+    else:
+        target = [VALUE] if tables[0].time else configured_columns(source.target, source, "target", columns, where)
+    ids = ids or ([] if is_total else usual_column(ID_NAMES, columns, [*time, *target]))
     if not target and (ids or (match("y", columns) and not match("x", columns))):
         target = usual_column(TARGET_NAMES, columns, [*covariates, *ids, *time])
     if not (ids and target):
         labels, numbers = _free_columns(tables, {*ids, *time, *target, *covariates}, source.missing)
-        if not ids:
+        if is_summed := source.aggregate in ("sum", "count"):
+            labels, numbers = ([name for name in names if not names_a_transaction(name)] for names in (labels, numbers))
+        if not (ids or is_total):
             if source.static:  # A column such as `store` may be both a covariate and the id.
                 labels += [name for name in covariates if names_a_series(name) and name in tables[0].columns]
-            if ids := find_ids(tables, time, labels):
+            ids = find_ids(tables, time, labels, is_summed)
+            if ids := ids or ([] if is_summed else numbered_ids(tables[0], time, numbers if target else numbers[:-1])):
+                numbers = [name for name in numbers if name not in ids]
                 notes.append(Note(f"Took {listed(ids)} to name the series; `id` chooses other columns."))
         if not target:
             usual = usual_column(TARGET_NAMES, numbers)
-            target = usual if ids and usual else numbers
+            target = usual if ids and usual else (is_summed and usual_column(QUANTITY_NAMES, numbers)) or numbers
             _refuse_other_quantity(source, ids, target, columns, where)
     if not target:
         raise NightcastError(
             f"Found no column of numbers in {where}; name one with `target`, or set `separator` or `decimal`. "
+            "To count its rows, set `aggregate: count`. "
             f"The columns are {listed(columns, 20)}."
         )
     roles = Roles(ids, time, target)

@@ -21,7 +21,8 @@ from nightcast.tasks.ingest.time.timeline import Timeline, timeline_of
 from nightcast.tasks.ingest.time.zones import localize
 from nightcast.tasks.ingest.values.aggregation import Aggregator
 from nightcast.tasks.ingest.values.codes import Codes
-from nightcast.tasks.ingest.values.gridding import GriddedValues, put_on_grid
+from nightcast.tasks.ingest.values.gridded import GriddedValues
+from nightcast.tasks.ingest.values.gridding import put_on_grid
 from nightcast.tasks.ingest.values.numbers import NumberParser
 from nightcast.tasks.ingest.values.sentinels import Sentinels
 
@@ -40,11 +41,13 @@ class TableScan:
     static_keys: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=int))  # and its key.
     levels: dict[str, list[str | None]] = field(default_factory=dict)
     day_first: bool | None = None
+    hours_end: bool = False
+    zone: str | None = None  # That the table itself names.
     parser: NumberParser | None = None  # Of the last table.
 
     def __post_init__(self) -> None:
         self.hints = self.source.inferred or Inferred()
-        self.sentinels = Sentinels(self.source.sentinels, self.hints.sentinels)
+        self.sentinels = Sentinels(self.source.sentinels, self.hints.sentinels, may_ask=not self.source.inferred)
         self.labelled = list(dict.fromkeys([*self.ids, *self.static]))
         self.labels = Codes()
 
@@ -106,13 +109,13 @@ class TableScan:
             )
         if (first := parsed.day_first) is not None and self.source.day_first is None:
             self.notes.append(Note(f"Dates give the {'day' if first else 'month'} first; `day_first` says otherwise."))
-        self.day_first = parsed.day_first
+        self.day_first, self.hours_end = parsed.day_first, parsed.hours_end or self.hints.hours_end
         return parsed
 
     def timeline(
         self, parsed: ParsedTimes, observations: ObservationStream
     ) -> tuple[ParsedTimes, ObservationStream, Timeline]:
-        hint = self.hints.grid.timezone if self.hints.grid else None
+        hint = self.hints.grid.timezone if self.hints.grid else self.zone
         parsed, observations = localize(parsed, observations, self.source.timezone, hint, self.notes)
         return parsed, observations, timeline_of(parsed, self.source, self.notes)
 

@@ -20,7 +20,7 @@ CLOCK_NAMES = ("time", "time local", "시간", "시각", "zeit", "uhrzeit", "heu
 def time_headers(table: Table) -> list[str]:
     """The columns that are named for times, if the table has a column per time."""
     names = table.head.columns
-    if table.layout or sum(name[:1].isdigit() or name[-1:].isdigit() for name in names) < 2:
+    if table.layout or table.time or sum(name[:1].isdigit() or name[-1:].isdigit() for name in names) < 2:
         return []
     cells = pl.Series([repeated_name(name).strip() for name in names])
     dated = cells.str.contains(LOOKS_LIKE_DATE) | cells.str.contains(r"^(1[6-9]|2[0-2])\d\d(\d\d){0,3}$")
@@ -36,7 +36,7 @@ def time_headers(table: Table) -> list[str]:
     return times
 
 
-def _holds_dates(column: pl.Series) -> bool:
+def holds_dates(column: pl.Series) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return True
     if column.dtype.is_nested() or column.dtype.is_temporal():
@@ -54,7 +54,7 @@ def find_time(head: pl.DataFrame, by_name: bool = True) -> list[str]:
     parts = {part: name for name in reversed(names) if (part := part_of(name))}
     named = [name for word in TIME_NAMES for name in names if without_unit(name) == word]
     for name in [*named, *names]:
-        if plain(name) not in map(plain, ID_NAMES) and _holds_dates(head[name]) and not is_clock_text(head[name]):
+        if plain(name) not in map(plain, ID_NAMES) and holds_dates(head[name]) and not is_clock_text(head[name]):
             return [name, *_clock_columns(head, name, names, parts)]
     if "year" in parts:
         return _calendar_columns(parts)
@@ -94,6 +94,8 @@ def _clock_columns(head: pl.DataFrame, date: str, names: list[str], parts: dict[
 
 def time_columns(tables: Sequence[Table], given: list[str]) -> list[str]:
     table = tables[0]
+    if table.time:
+        return list(table.time)
     found = given or find_time(table.head)
     if len(given) == 1 and given[0] in table.head.columns and (both := find_time(table.head))[:1] == given:
         found = both  # A date that was named alone still needs the clock time beside it.

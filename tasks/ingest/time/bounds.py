@@ -40,32 +40,33 @@ def _refuse_stray_times(parsed: ParsedTimes, used: np.ndarray) -> None:
         )
 
 
-def _bound(text: str, setting: str, parsed: ParsedTimes) -> int:
-    """`since` or `until` as a time. A bare date as `until` takes in its whole day."""
-    name = "year" if len(text) == 4 and not parsed.integer else "time"
-    bound = parse_times(
-        pl.DataFrame({name: [text]}), TimeStyle("integer" if parsed.integer else None, hint=parsed.day_first)
-    )
-    if not bound.known[0] or bound.integer != parsed.integer:
-        example = "a whole number, like the data's times" if parsed.integer else "a time such as 2024-01-31"
-        raise NightcastError(f"The setting {setting!r} cannot be {text!r}: give {example}.")
-    time = int(bound.wall[0])
-    if bound.instant is not None and parsed.zone:
-        time = int(wall_clock(bound.instant, parsed.zone)[0])
-    is_bare_date = not parsed.integer and ":" not in text and time % DAY == 0
-    if setting == "until" and is_bare_date:
-        return time + DAY - 1
-    return time
+def period_ends(text: pl.Series, setting: str, style: TimeStyle, zone: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last moments of the times in a setting. A bare date is its whole day."""
+    integer = style.pattern == "integer"
+    name = "year" if (text.str.len_chars() == 4).all() and not integer else "time"
+    parsed = parse_times(text.alias(name).to_frame(), style)
+    if not parsed.known.all() or parsed.integer != integer:
+        example = "a whole number, like the data's times" if integer else "a time such as 2024-01-31"
+        raise NightcastError(f"The setting {setting!r} cannot be {text[int(parsed.known.argmin())]!r}: give {example}.")
+    times = wall_clock(parsed.instant, zone) if parsed.instant is not None and zone else parsed.wall
+    has_clock = text.str.contains(":").to_numpy()
+    return times, np.where(~has_clock & (times % DAY == 0) & (not integer), times + DAY - 1, times)
+
+
+def bound(text: str, setting: str, parsed: ParsedTimes) -> int:
+    """`since` or `until` as a time."""
+    style = TimeStyle("integer" if parsed.integer else None, hint=parsed.day_first)
+    return int(period_ends(pl.Series([text]), setting, style, parsed.zone)[setting == "until"][0])
 
 
 def period_of(parsed: ParsedTimes, source: Source) -> tuple[np.ndarray, np.ndarray]:
     """Which times lie from `since` to `until`, and which after `until`."""
     later = np.zeros_like(parsed.known)
     if source.until:
-        later = parsed.known & (parsed.wall > _bound(source.until, "until", parsed))
+        later = parsed.known & (parsed.wall > bound(source.until, "until", parsed))
     wanted = parsed.known & ~later
     if source.since:
-        wanted &= parsed.wall >= _bound(source.since, "since", parsed)
+        wanted &= parsed.wall >= bound(source.since, "since", parsed)
     if not wanted.any():
         known = parsed.wall[parsed.known]
         first, last = parsed.label(known.min()), parsed.label(known.max())

@@ -9,7 +9,7 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.ingest.time.date_order import is_day_first, refuse_year_first
-from nightcast.tasks.ingest.time.parsed import DAY, SECOND, ParsedTimes, TimeStyle, dates_of, from_datetimes
+from nightcast.tasks.ingest.time.parsed import DAY, SECOND, ParsedTimes, TimeStyle, dates_of, from_datetimes, run_to_24
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 CENTURY_PIVOT = 69  # Two-digit years from this one on are of the 1900s, as for strptime.
@@ -40,6 +40,11 @@ _DATE_SHAPES = (
     r"\d{8}[T _]\d",
     _WORDED + "$",
 )
+_INTERVALS = (
+    r"^(.*\d.{5,}?)\s+(?:[-–~]|to|bis)\s+.*\d.*$",
+    r"^(\d{4}-\d\d-\d\d[^/~]*?)\s*[/~]\s*(?:\d{4}-|P).*$",
+    r"^(.*[ T]\d\d?:\d\d)\s*[–~]\s*\d\d?:\d\d$",
+)
 LOOKS_LIKE_DATE = f"^(?:{'|'.join(_DATE_SHAPES)})"
 
 
@@ -66,8 +71,17 @@ def _from_words(text: str) -> str | None:
     return time.isoformat() if time.year != _NO_YEAR else None
 
 
+def interval_starts(text: pl.Series) -> pl.Series:
+    """An interval's time is its start. The first cells show whether there are any."""
+    sample = text.drop_nulls().head(20)
+    for pattern in _INTERVALS:
+        if sample.str.contains(pattern).any():
+            return text.str.replace(pattern, "$1").str.replace(r"\s*\([A-Z]{2,5}\)$", "")
+    return text
+
+
 def from_text(text: pl.Series, style: TimeStyle) -> ParsedTimes:
-    text = text.str.strip_chars(" \t'\"\xa0")
+    text = interval_starts(text.str.strip_chars(" \t'\"\xa0"))
     if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
         iso = text.str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
         if iso.count() == text.count():
@@ -76,7 +90,8 @@ def from_text(text: pl.Series, style: TimeStyle) -> ParsedTimes:
         text = _as_numeric_dates(text)
     fields = text.str.extract_groups(_DATE).struct.unnest()
     dates, day_first = _dates(text, fields, style)
-    parsed = replace(from_datetimes(dates + _time_of_day(fields)), day_first=day_first)
+    clock = _time_of_day(fields)
+    parsed = replace(from_datetimes(dates + clock), day_first=day_first, hours_end=run_to_24(clock.to_physical()))
     if fields["offset"].count() == 0:
         return parsed
     if (bare := (fields["offset"].is_null().to_numpy() & parsed.known)).any():

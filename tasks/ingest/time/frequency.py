@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.grid import Grid, named_grid
+from nightcast.data_contracts.grid import DAY, Grid, named_grid
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.arrays import distinct
 from nightcast.tasks.ingest.time.parsed import SECOND, ParsedTimes
-from nightcast.tasks.ingest.time.spacing import ON_GRID, aligned_to_times, infer_grid, locate
+from nightcast.tasks.ingest.time.spacing import ON_GRID, aligned_to_times, commonest, infer_grid, locate
 
 AGGREGATE_EXAMPLE = "as in --frequency {} --aggregate mean"
 
 
 CLEARLY_FINER, CLEARLY_COARSER = 0.7, 1.5  # Ratios of two steps that months of unequal length cannot explain.
+FEW_NEIGHBOURS = 0.05
 MIN_TIMES_TO_INFER = 4  # Fewer cannot show that newer data has a grid of its own.
 MIN_TIMES_TO_REFUSE = 8  # Fewer cannot show that `frequency` is too fine.
 
@@ -25,6 +26,11 @@ def choose_grid(parsed: ParsedTimes, used: np.ndarray, source: Source) -> tuple[
     own = infer_grid(parsed, used) if count > 1 or parsed.integer else None
     if earlier := _earlier_grid(parsed, used, source, own, count):
         return earlier, earlier
+    is_named_otherwise = (
+        own and source.frequency not in (None, own.name) and named_grid(source.frequency or "").seconds > own.seconds
+    )
+    if own and not (source.aggregate or source.absent or is_named_otherwise):
+        _refuse_uneven_periods(own, parsed, used)
     if source.frequency is not None:
         named = replace(named_grid(source.frequency), timezone=parsed.zone)
         return _named_grid(named, parsed, used, source, own, count), own
@@ -39,9 +45,23 @@ def choose_grid(parsed: ParsedTimes, used: np.ndarray, source: Source) -> tuple[
     if own is None:
         raise NightcastError(
             "The times are not evenly spaced. "
-            f"Name a step and how to combine its values, {AGGREGATE_EXAMPLE.format('hourly')}."
+            f"Name a step and how to combine its values, {AGGREGATE_EXAMPLE.format('hourly')}. For a log of sales, "
+            "use --frequency daily --aggregate sum, or --aggregate count to count its rows."
         )
     return own, own
+
+
+def _refuse_uneven_periods(grid: Grid, parsed: ParsedTimes, used: np.ndarray) -> None:
+    """Periods of 4, 4 and 5 weeks, or two to a month, fit a finer grid, whose other steps are no gaps."""
+    gaps = np.diff(distinct(locate(grid, parsed)[0][used]))
+    days = np.rint(gaps * grid.seconds / DAY).astype(int)
+    if len(gaps) >= MIN_TIMES_TO_INFER and np.mean(gaps == 1) < FEW_NEIGHBOURS and np.median(days) >= 7:
+        usual = " or ".join(map(str, sorted(commonest(days, 3))))
+        raise NightcastError(
+            f"The times are mostly {usual} days apart, which is no even calendar. If they start periods of unequal "
+            "length, such as fiscal ones, number the periods 1, 2, 3 and so on, and set `season` to their number in a "
+            "year. If they are events, set `frequency` with `aggregate`, or set `absent`."
+        )
 
 
 def _has_neighbours(positions: np.ndarray) -> bool:

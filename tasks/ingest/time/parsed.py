@@ -21,6 +21,8 @@ class ParsedTimes:
     zone: str | None = None
     day_first: bool | None = None
     counted: str | None = None  # What plain numbers were taken to count.
+    events: bool = False  # They are a log's, and have been cut to the minute or so.
+    hours_end: bool = False  # The hours run from 1 to 24, so each is named for its end.
 
     def label(self, wall: int) -> str:
         text = str(wall) if self.integer else str(np.datetime64(int(wall) // SECOND, "s"))
@@ -49,6 +51,11 @@ def from_datetimes(times: pl.Series) -> ParsedTimes:
     if zone:
         return ParsedTimes(micros(times.dt.replace_time_zone(None)), known, instant=micros(times), zone=zone)
     return ParsedTimes(micros(times), known)
+
+
+def run_to_24(clock: pl.Series) -> bool:
+    """Whether times of day, in microseconds, have 24:00 and never 00:00."""
+    return bool((clock == DAY).any() and not (clock == 0).any())
 
 
 def dates_of(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:

@@ -9,8 +9,18 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.tasks.ingest.column_names import without_unit
 from nightcast.tasks.ingest.table import as_text
-from nightcast.tasks.ingest.time.date_text import MONTHS, by_pattern, from_text
-from nightcast.tasks.ingest.time.parsed import DAY, HOUR, SECOND, ParsedTimes, TimeStyle, dates_of, from_datetimes
+from nightcast.tasks.ingest.time.date_text import by_pattern, from_text
+from nightcast.tasks.ingest.time.month_names import month_number
+from nightcast.tasks.ingest.time.parsed import (
+    DAY,
+    HOUR,
+    SECOND,
+    ParsedTimes,
+    TimeStyle,
+    dates_of,
+    from_datetimes,
+    run_to_24,
+)
 
 COUNTS = {"integer": "steps", "excel": "a spreadsheet's day numbers", "unix": "Unix time"}
 EXCEL_EPOCH = 25_569  # A spreadsheet's number for 1970-01-01.
@@ -38,7 +48,7 @@ def parse_times(cells: pl.DataFrame, style: TimeStyle) -> ParsedTimes:
     """One column of times, a date with its clock time, or columns such as year, month, day and hour."""
     if cells.width == 1:
         return _one_column(cells.to_series(), style)
-    parts = {part_of(column.name): column for column in cells}
+    parts = {"hour" if column.dtype == pl.Duration else part_of(column.name): column for column in cells}
     if style.pattern and style.pattern not in COUNTS:
         return _one_column(pl.select(pl.concat_str([as_text(c) for c in cells], separator=" ")).to_series(), style)
     if None not in parts and "year" in parts and len(parts) == cells.width:
@@ -56,7 +66,8 @@ def parse_times(cells: pl.DataFrame, style: TimeStyle) -> ParsedTimes:
     shifts = [_clock(column, 60 * SECOND if index else HOUR) for index, column in enumerate(clocks)]
     shift = sum(column.fill_null(0).to_numpy() for column in shifts) - parsed.wall % DAY
     known = parsed.known & np.all([column.is_not_null().to_numpy() for column in shifts], axis=0)
-    return ParsedTimes(parsed.wall + shift, known, day_first=parsed.day_first)
+    hours_end = clocks[0].dtype != pl.Duration and run_to_24(sum(shifts[1:], shifts[0]))
+    return ParsedTimes(parsed.wall + shift, known, day_first=parsed.day_first, hours_end=hours_end)
 
 
 def whole_numbers(column: pl.Series) -> pl.Series | None:
@@ -78,6 +89,7 @@ def _clock(column: pl.Series, unit: int = HOUR) -> pl.Series:
             numbers, unit = numbers // 100 * 60 + numbers % 100, 60 * SECOND
         return numbers.set((numbers < 0) | (numbers > DAY // unit), None) * unit
     text = as_text(column).str.strip_chars().str.replace(r"^(1899-12-3[01]|1900-01-01|1970-01-01) ", "")
+    text = text.str.replace(r"^(\d\d?(?:[:.h]\d\d){0,2})\s*(?:[-–~]|to)\s*\d\d?(?:[:.h]\d\d){0,2}$", "$1")
     text = text.set(
         ~text.str.contains(r"^(오[전후] ?)?\d\d?(([:.h]\d\d){1,2}(\.\d+)?|시)? ?(?i:[ap]\.?m\.?)?$").fill_null(False),
         None,
@@ -87,7 +99,11 @@ def _clock(column: pl.Series, unit: int = HOUR) -> pl.Series:
 
 
 def _is_clock(column: pl.Series) -> bool:
-    return 2 * _clock(column, 60 * SECOND).count() > column.count() or 2 * _clock(column).count() > column.count()
+    return (
+        column.dtype == pl.Duration
+        or 2 * _clock(column, 60 * SECOND).count() > column.count()
+        or 2 * _clock(column).count() > column.count()
+    )
 
 
 def is_clock_text(column: pl.Series) -> bool:
@@ -103,7 +119,7 @@ def _from_parts(parts: dict[str, pl.Series]) -> ParsedTimes:
             return pl.repeat(default, len(parts["year"]), dtype=pl.Int64, eager=True)
         text = as_text(parts[part]).str.strip_chars().str.to_lowercase()
         if part == "month":
-            text = text.str.slice(0, 3).replace(MONTHS, [str(n + 1) for n in range(12)])
+            text = month_number(text).cast(pl.String).fill_null(text)
         return text.str.strip_prefix("q").str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
     if "week" in parts and "day" not in parts:
@@ -111,7 +127,8 @@ def _from_parts(parts: dict[str, pl.Series]) -> ParsedTimes:
         return from_datetimes(weeks.str.to_date("%G-%V-%u", strict=False))
     month = number("month", 1) if "month" in parts else number("quarter", 1) * 3 - 2
     clock = number("minute", 0) * 60 * SECOND + (_clock(parts["hour"]) if "hour" in parts else 0)
-    return from_datetimes(dates_of(number("year", 0), month, number("day", 1)) + clock.cast(pl.Duration("us")))
+    times = dates_of(number("year", 0), month, number("day", 1)) + clock.cast(pl.Duration("us"))
+    return replace(from_datetimes(times), hours_end=run_to_24(clock))
 
 
 def _one_column(column: pl.Series, style: TimeStyle) -> ParsedTimes:

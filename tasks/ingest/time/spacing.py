@@ -59,11 +59,11 @@ def _month_grid(days: np.ndarray, clock: int) -> Grid | None:
 
 
 def _day_grid(days: np.ndarray, clock: int) -> Grid:
-    """A grid of days, or of business days if three weeks or more show no weekend."""
+    """A grid of days, or of business days if three weeks, or two whole ones, show no weekend."""
     step, offset = _spacing(days) or (1, 0)
     weeks = distinct((days + 3) // 7)  # Day 0 was a Thursday.
     only_weekdays = np.is_busday(days.astype("datetime64[D]")).all()
-    if step == 1 and only_weekdays and len(weeks) > 2 and np.median(np.diff(days)) == 1:
+    if step == 1 and only_weekdays and (len(weeks) > 2 or len(days) == 10) and np.median(np.diff(days)) == 1:
         return Grid("business_day", clock=clock)
     return Grid("day", step, offset, clock=clock)
 

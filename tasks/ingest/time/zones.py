@@ -1,6 +1,6 @@
 """Time zones, and the hour that a local clock shows twice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from zoneinfo import available_timezones
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
+from nightcast.data_contracts.schemas import in_zone
 from nightcast.models.arrays import run_starts
 from nightcast.tasks.ingest.arrays import distinct
 from nightcast.tasks.ingest.observations import Observations, ObservationStream
@@ -25,7 +26,30 @@ DAYLIGHT_SAVING_ZONES = (
     "America/Santiago",
 )
 MAX_CHANGES = 2000  # The times beside a change of offset that a zone is tried on.
+_NAMED_ZONES = {
+    "CET/CEST": "Europe/Berlin",
+    "MEZ/MESZ": "Europe/Berlin",
+    "EET/EEST": "Europe/Athens",
+    "WET/WEST": "Europe/Lisbon",
+    "GMT/BST": "Europe/London",
+    "EST/EDT": "America/New_York",
+    "CST/CDT": "America/Chicago",
+    "PST/PDT": "America/Los_Angeles",
+}
 _COMMON = (*DAYLIGHT_SAVING_ZONES, "America/Chicago", "America/Denver", "America/Los_Angeles", "Asia/Kolkata")
+
+
+def zone_named_in(titles: Sequence[str]) -> str | None:
+    """The zone that a header such as "MTU (CET/CEST)" names, with its summer time."""
+    return next((zone for title in titles for name, zone in _NAMED_ZONES.items() if name in title.upper()), None)
+
+
+def _without_skipped(parsed: ParsedTimes, observations: ObservationStream, zone: str) -> ParsedTimes:
+    """Some publishers give the hour that the clock skips a row with no value."""
+    skipped = parsed.known & ~_instants(parsed.wall, zone, 0)[2]
+    if skipped.any() and all(np.isnan(rows.values[:, skipped[rows.time]]).all() for rows in observations()):
+        return replace(parsed, known=parsed.known & ~skipped)
+    return parsed
 
 
 def _times(micros: np.ndarray) -> pl.Series:
@@ -125,6 +149,9 @@ def localize(
     if (len(wall) > 1 and (wall % DAY == wall[0] % DAY).all()) or not (wall % DAY).any():
         return replace(parsed, zone=zone), observations
     step = min(int(np.median(np.diff(wall))) if len(wall) > 1 else HOUR, HOUR)
+    if parsed.events:  # Their order does not show in which of two like hours they fell.
+        instant = in_zone(_times(parsed.wall), zone).to_physical().fill_null(0).to_numpy() if zone else None
+        return replace(parsed, instant=instant, zone=zone), observations
     if zone is None:
         _, repeated, differs = _repeated_rows(observations, parsed, parsed.known & _weekend_nights(parsed.wall))
         if (rule := _guess_zone(wall, repeated, differs, step)) is None:
@@ -134,6 +161,7 @@ def localize(
             Note(f"The clock keeps daylight saving as in {zone}, which is assumed; `timezone` names another zone.")
         )
     else:
+        parsed = _without_skipped(parsed, observations, zone)
         lag = _lag(parsed, observations, zone, step)
     early, late, _ = _instants(parsed.wall, zone, lag)
     again, _, _ = _repeated_rows(observations, parsed, parsed.known & (early != late))
@@ -154,7 +182,7 @@ def localize(
     both = ParsedTimes(
         np.tile(parsed.wall, 2), np.tile(parsed.known, 2), instant=np.concatenate([early, late]), zone=zone
     )
-    return replace(both, day_first=parsed.day_first), recoded
+    return replace(both, day_first=parsed.day_first, hours_end=parsed.hours_end), recoded
 
 
 def _lag(parsed: ParsedTimes, observations: ObservationStream, zone: str, step: int) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nightcast.data_contracts.digits import MOST, to_digits, widened
 from nightcast.data_contracts.errors import counted
 from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Combine, Source
@@ -30,7 +31,8 @@ def combine(values: np.ndarray, starts: np.ndarray, how: Combine) -> np.ndarray:
         out = np.add.reduceat(np.where(seen, values, 0), starts, dtype=np.float64)
         if how == "mean":
             out /= np.maximum(count, 1)
-    return np.where(count > 0, out, np.nan).astype(np.float32)
+        out = np.where((count > 1) & (np.floor(out) < out), to_digits(out, MOST - 2), out)
+    return np.where(count > 0, out, np.nan)
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Aggregator:
     sentinels: Sentinels
     targets: int
     numbers: int
+    is_log: bool = False
     duplicate_rows: int = 0
     short_sums: int = 0
     # Per column and series: the number of conflicts, and the first one's position and two values.
@@ -56,7 +59,7 @@ class Aggregator:
                 yield self._settle(rows.where(np.lexsort((self.timeline.moment[rows.time], rows.series))))
 
     def _settle(self, rows: Observations) -> Observations:
-        series, values, position = rows.series, np.ascontiguousarray(rows.values), self.timeline.position[rows.time]
+        series, values, position = rows.series, widened(rows.values), self.timeline.position[rows.time]
         self.sentinels.clear(values[: self.numbers], run_starts(series))
         starts = run_starts(series, self.timeline.moment[rows.time] if self.source.aggregate else position)
         self.duplicate_rows += len(series) - len(starts)
@@ -68,8 +71,9 @@ class Aggregator:
         if not self.source.aggregate:
             return Observations(series, position, values)
         starts = run_starts(series, position)
-        combined = self._combined(values, starts, self.source.aggregate)
-        if self.source.aggregate == "sum":  # A sum that lacks a part would count that part as zero.
+        how = "sum" if self.source.aggregate == "count" else self.source.aggregate
+        combined = self._combined(values, starts, how)
+        if how == "sum":  # A sum that lacks a part would count that part as zero.
             lacking = np.isnan(values[: self.targets]) | self._beside_a_hole(series, time)
             short = np.logical_or.reduceat(lacking, starts, axis=1) & ~np.isnan(combined[: self.targets])
             combined[: self.targets][short] = np.nan
@@ -78,7 +82,7 @@ class Aggregator:
 
     def _beside_a_hole(self, series: np.ndarray, time: np.ndarray) -> np.ndarray:
         """The rows next to an absent one of their step, except in a series so sparse that it must record events."""
-        if (parts := self.timeline.parts) is None or self.source.duplicates == "sum":
+        if (parts := self.timeline.parts) is None or self.is_log:
             return np.zeros(len(series), dtype=bool)
         fine, starts = parts.position[time], run_starts(series)
         sizes = np.diff(starts, append=len(series))
@@ -108,8 +112,10 @@ class Aggregator:
         if self.duplicate_rows and not self.conflicts:
             rows = counted(self.duplicate_rows, "duplicate row")
             texts.append(f"Combined {rows} by their {how}." if how else f"Collapsed {rows} with identical values.")
-        if self.source.aggregate:
-            texts.append(f"Each {self.timeline.grid.name} step is the {self.source.aggregate} of the values within it.")
+        if aggregate := self.source.aggregate:
+            what = "number of rows" if aggregate == "count" else f"{aggregate} of the values"
+            identical = ", identical rows included" if self.is_log and not self.duplicate_rows else ""
+            texts.append(f"Each {self.timeline.grid.name} step is the {what} within it{identical}.")
         if self.short_sums:
             texts.append(f"Left {counted(self.short_sums, 'sum')} missing, for want of some of the values.")
         return [Note(text) for text in texts]

@@ -9,14 +9,22 @@ _CODE = "\0code"
 
 
 class Codes:
-    """NumberParser the distinct rows of some columns, across batches. Row i of `distinct` has the code i."""
+    """Numbers the distinct rows of some columns, across batches. Row i of `distinct` has the code i.
+
+    Past `most` of them, if they keep being new, each batch is numbered by itself, so a row may get several codes.
+    Looking them all up again for every batch would take ever longer.
+    """
 
     def __init__(self) -> None:
-        self.distinct = pl.DataFrame()
+        self.distinct, self.most = pl.DataFrame(), float("inf")
+        self.mostly_new = False  # Whether the rows of the last batch that was looked up were.
 
     def encode(self, frame: pl.DataFrame) -> np.ndarray:
         if self.distinct.width and frame.schema != self.distinct.schema:  # Files of several formats.
             frame, self.distinct = frame.cast(pl.String), self.distinct.cast(pl.String)
+        if self.distinct.height > self.most and self.mostly_new:
+            codes = (own := Codes()).encode(frame)
+            return self.append(own.distinct).take(codes)
         if _changes(frame.head(RUN_SAMPLE)).mean() > 0.5:
             return self._look_up(frame)
         runs = np.flatnonzero(_changes(frame))
@@ -45,6 +53,7 @@ class Codes:
     def _extend(self, frame: pl.DataFrame) -> np.ndarray:
         if self.distinct.width:
             codes = self._codes(frame)
+            self.mostly_new = 2 * codes.null_count() > len(codes)
             if not codes.has_nulls():
                 return codes.to_numpy()
             self.distinct = pl.concat([self.distinct, frame.filter(codes.is_null()).unique(maintain_order=True)])

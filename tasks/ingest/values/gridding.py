@@ -1,80 +1,72 @@
 """Puts rows in their places on the grid."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
+from nightcast.data_contracts.digits import Writer, narrowed
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import check_size
 from nightcast.data_contracts.reading import Note
-from nightcast.tasks.ingest.arrays import each_cell
-from nightcast.tasks.ingest.observations import Observations, ObservationStream, Spool
+from nightcast.data_contracts.settings.reading import Absent, Inferred, Source
+from nightcast.tasks.ingest.arrays import in_batches
+from nightcast.tasks.ingest.observations import Observations, ObservationStream
 from nightcast.tasks.ingest.time.frequency import AGGREGATE_EXAMPLE
 from nightcast.tasks.ingest.time.parsed import ParsedTimes
 from nightcast.tasks.ingest.time.timeline import Timeline
+from nightcast.tasks.ingest.values.absent import closed_times, fill_with_zeros, refuse_doubt
 from nightcast.tasks.ingest.values.aggregation import Aggregator
+from nightcast.tasks.ingest.values.extents import FAR_POSITION, Extents, share_a_present
+from nightcast.tasks.ingest.values.gridded import Fault, GriddedValues, last_seen
+from nightcast.tasks.ingest.values.logs import is_log, tally, without_sentinels
 
 SPARSE_CELLS = 10_000_000  # Past this many steps, at least one in MAX_SPARSENESS must have a row.
 MAX_SPARSENESS = 100
 FEW_ROWS = 0.25  # The share of steps with a row below which longer steps are suggested.
-FAR_POSITION = 2**62  # Beyond any real one.
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Cells of one series that break the contract. `column` is None if the fault concerns its rows."""
+def _check_spread(extents: Extents, grid: Grid, ids: Sequence[str], columns: int, copies: int) -> None:
+    total, count = extents.cells, extents.rows
+    if total * columns > SPARSE_CELLS and total > MAX_SPARSENESS * count:
+        key = int(extents.spans.argmax())
+        first, last = (grid.label(int(extents.starts[key]) + step) for step in (0, int(extents.spans[key]) - 1))
+        raise NightcastError(
+            f"{count:,} rows would be spread over {total:,} {grid.name} steps, past the limit of {MAX_SPARSENESS} "
+            f"steps a row: {ids[key]!r} runs from {first} to {last}. Correct a mistyped time, set `since` or `until`, "
+            f"or choose longer steps, {AGGREGATE_EXAMPLE.format('daily')}."
+        )
+    check_size(total * copies)
 
-    kind: str
-    key: int
-    column: int | None
-    count: int
-    example: str
 
-
-@dataclass
-class GriddedValues:
-    """Key k has `spans[k]` steps from position `starts[k]`, at `values[:, offsets[k]:]`. A key may have none."""
-
-    grid: Grid
-    values: np.ndarray  # [columns, cells]
-    offsets: np.ndarray
-    starts: np.ndarray
-    spans: np.ndarray
-    faults: list[Fault] = field(default_factory=list)
+def _placed(
+    parts: Iterable[tuple[np.ndarray, np.ndarray]], grid: Grid, extents: Extents, columns: int, targets: int
+) -> GriddedValues:
+    """From cells and their values [columns, cells]."""
+    values = np.full((columns, extents.cells), np.nan, dtype=np.float32)
+    writers = [Writer(column) for column in values[:targets]]
+    for cells, rows in parts:
+        for writer, column in zip(writers, rows, strict=False):
+            writer.write(cells, column)
+        for buffer, column in zip(values[targets:], rows[targets:], strict=True):
+            buffer[cells] = narrowed(column)
+    digits = [writer.digits() for writer in writers]
+    return GriddedValues(grid, values, extents.offsets, extents.starts, extents.spans, digits)
 
 
 def _scatter(
-    observations: ObservationStream, grid: Grid, ids: Sequence[str], columns: int, copies: int
-) -> tuple[GriddedValues, np.ndarray, int]:
-    """The rows in place, which cells have one, and the number of rows."""
-    first, last, count = np.full(len(ids), FAR_POSITION), np.full(len(ids), -FAR_POSITION), 0
-    for rows in observations():
-        np.minimum.at(first, rows.series, rows.time)
-        np.maximum.at(last, rows.series, rows.time)
-        count += len(rows.time)
-    spans = np.where(last >= first, last - first + 1, 0)
-    total = int(spans.sum(dtype=np.float64))
-    if total * columns > SPARSE_CELLS and total > MAX_SPARSENESS * count:
-        longest = int(spans.argmax())
-        raise NightcastError(
-            f"{count:,} rows would be spread over {total:,} {grid.name} steps, "
-            f"past the limit of {MAX_SPARSENESS} steps "
-            f"a row: {ids[longest]!r} runs from {grid.label(first[longest])} to {grid.label(last[longest])}. Correct a "
-            f"mistyped time, set `since` or `until`, or choose longer steps, {AGGREGATE_EXAMPLE.format('daily')}."
-        )
-    check_size(total * copies)
-    offsets = spans.cumsum() - spans
-    values, filled = np.full((columns, total), np.nan, dtype=np.float32), np.zeros(total, dtype=bool)
-    for rows in observations():
-        cells = (offsets - first).take(rows.series)
-        cells += rows.time
-        filled[cells] = True
-        for target, column in zip(values, rows.values, strict=True):
-            target[cells] = column
-    return GriddedValues(grid, values, offsets, np.where(spans > 0, first, 0), spans), filled, count
+    observations: ObservationStream, grid: Grid, extents: Extents, columns: int, targets: int
+) -> tuple[GriddedValues, np.ndarray]:
+    """The rows in place, and which cells have one."""
+    filled = np.zeros(extents.cells, dtype=bool)
+
+    def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for rows in observations():
+            filled[cells := extents.cells_of(rows)] = True
+            yield cells, rows.values
+
+    return _placed(parts(), grid, extents, columns, targets), filled
 
 
 def _refuse_mixed_calendars(gridded: GriddedValues, filled: np.ndarray) -> None:
@@ -126,42 +118,84 @@ def put_on_grid(
             yield rows
 
     def located() -> Iterator[Observations]:
-        return (rows._replace(time=timeline.position.take(rows.time)) for rows in wanted())
+        return (rows.at(timeline.position) for rows in wanted())
 
-    # A panel repeats each covariate for each target.
-    copies = max(aggregator.targets, 1) * (1 + len(names) - aggregator.targets)
-    gridded, filled, count = _scatter(located, grid, ids, len(names), copies)
-    if not source.frequency:
-        _refuse_mixed_calendars(gridded, filled)
-        if 0 < (share := np.count_nonzero(filled) / max(len(filled), 1)) < FEW_ROWS:
-            advice = "`frequency` and `aggregate` lengthen them"
-            notes.append(Note(f"Only {share:.0%} of the {grid.name} steps have a row; {advice}."))
-    if np.count_nonzero(filled) == count and not source.aggregate:
-        aggregator.sentinels.clear(gridded.values[: aggregator.numbers], gridded.offsets[gridded.spans > 0])
+    targets, hints = aggregator.targets, source.inferred or Inferred()
+    aggregator.is_log = targets > 0 and is_log(observations, timeline, source, len(ids))
+    absent = source.absent or ("zero" if aggregator.is_log else hints.absent)
+    own = Extents.of(located, len(ids))
+    if not own.spans.any():
+        return _placed((), grid, own, len(names), targets)
+    shared = targets > 0 and _has_one_present(source, grid, own, absent)
+    covered = timeline.end if absent == "zero" and timeline.end is not None else -FAR_POSITION
+    extents = own.until(max(int(own.ends.max()), covered)) if shared else own
+    copies = max(targets, 1) * (1 + len(names) - targets)  # A panel repeats each covariate for each target.
+    _check_spread(extents, grid, ids, len(names), copies)
+
+    if aggregator.is_log and source.duplicates in (None, "sum"):
+        rows = without_sentinels(wanted, aggregator.sentinels, aggregator.numbers)
+        totals, filled = tally(rows, timeline, extents, (targets, aggregator.numbers, len(names)))
+        gridded = _placed(
+            ((c, totals[:, c]) for c in in_batches(np.flatnonzero(filled))), grid, extents, len(names), targets
+        )
+        is_history = ~np.isnan(totals[:targets]).all(axis=0)
+        aggregator.short_sums = 0 if ahead.any() else int(np.count_nonzero(filled & ~is_history))
     else:
-        del gridded, filled
-        with Spool() as spool:
-            for rows in aggregator.settled(wanted, count * len(names)):
-                spool.add(rows)
-            gridded = _scatter(spool, grid, ids, len(names), copies)[0]
+        gridded, filled = _scatter(located, grid, extents, len(names), targets)
+        if np.count_nonzero(filled) == own.rows and not source.aggregate:
+            aggregator.sentinels.clear(gridded.values[: aggregator.numbers], gridded.offsets[gridded.spans > 0])
+        else:
+            del gridded
+            settled = partial(aggregator.settled, wanted, own.rows * len(names))
+            gridded = _scatter(settled, grid, extents, len(names), targets)[0]
+    if not (source.frequency or source.absent):
+        _refuse_mixed_calendars(gridded, filled)
+    if targets:
+        gridded.closed = closed_times(grid, extents, filled, hints.closed if hints.grid == grid else ())
+        gridded.absent, gridded.is_log, gridded.shared_end = absent or "missing", aggregator.is_log, shared
+        _settle_absent(gridded, filled, extents, targets, bool(ahead.any()), absent, source, notes)
     gridded.faults += _conflicts(aggregator, names) + _off_grid(observations, timeline, parsed)
     return gridded
+
+
+def _has_one_present(source: Source, grid: Grid, extents: Extents, absent: Absent | None) -> bool:
+    if source.ends:
+        return source.ends == "shared"
+    if absent == "zero":
+        return True
+    before = source.inferred.shared_end if source.inferred else None
+    return before is not False and share_a_present(grid, extents.ends)
+
+
+def _settle_absent(
+    gridded: GriddedValues,
+    filled: np.ndarray,
+    extents: Extents,
+    targets: int,
+    has_future: bool,
+    absent: Absent | None,
+    source: Source,
+    notes: list[Note],
+) -> None:
+    grid, closed = gridded.grid, gridded.closed
+    if absent == "zero":
+        end = FAR_POSITION
+        if has_future:  # The rows that only carry covariates lie past the end of the data.
+            end = int((extents.starts + last_seen(gridded, range(targets)))[extents.spans > 0].max())
+        fill_with_zeros(gridded.values, filled, grid, extents, closed, targets, end)
+        return
+    share = np.count_nonzero(filled) / max(len(filled), 1)
+    if absent is None and not (source.aggregate or source.inferred):
+        refuse_doubt(gridded.values[0], filled, grid, extents, closed)
+    if not (source.frequency or closed) and 0 < share < FEW_ROWS:
+        advice = "`frequency` and `aggregate` lengthen them"
+        notes.append(Note(f"Only {share:.0%} of the {grid.name} steps have a row; {advice}."))
 
 
 def _conflicts(aggregator: Aggregator, names: Sequence[str]) -> list[Fault]:
     faults, label = [], cache(aggregator.timeline.grid.label)
     for (column, key), (times, position, low, high) in aggregator.conflicts.items():
-        values = f"both {low:.7g} and {high:.7g}" if column < aggregator.numbers else "two levels"
+        values = f"both {low:.15g} and {high:.15g}" if column < aggregator.numbers else "two levels"
         example = f"{names[column]} is {values} at {label(position)}"
         faults.append(Fault("conflicts", key, column if column < aggregator.targets else None, times, example))
     return faults
-
-
-def with_spans(gridded: GriddedValues, spans: np.ndarray) -> GriddedValues:
-    """The same values, with room for `spans` steps per key."""
-    check_size(int(spans.sum()) * len(gridded.values))
-    offsets = spans.cumsum() - spans
-    values = np.full((len(gridded.values), spans.sum()), np.nan, dtype=np.float32)
-    for key, step in each_cell(gridded.spans):
-        values[:, offsets[key] + step] = gridded.values[:, gridded.offsets[key] + step]
-    return replace(gridded, values=values, offsets=offsets, spans=spans)

@@ -143,8 +143,8 @@ def test_a_worse_or_failed_challenger_costs_no_forecast(tmp_path, notices, monke
     page.close()
 
     ledger = site.root / "current" / "ledger.json"
-    ledger.write_text(json.dumps(json.loads(ledger.read_text()) | {"format": 2}))
-    with pytest.raises(NightcastError, match=r"format 2.*Upgrade"):
+    ledger.write_text(json.dumps(json.loads(ledger.read_text()) | {"format": 3}))
+    with pytest.raises(NightcastError, match=r"format 3.*Upgrade"):
         site.run(105)
 
 

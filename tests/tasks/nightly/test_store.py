@@ -161,8 +161,8 @@ def test_another_grid_a_newer_format_and_damage_are_refused(tmp_path):
     with pytest.raises(NightcastError, match=r"cells-0\.parquet is damaged"):
         store.rebuild(1)
     file = file.with_name("version.json")
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
-    with pytest.raises(NightcastError, match=r"format 2.*Upgrade"):
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+    with pytest.raises(NightcastError, match=r"format 3.*Upgrade"):
         store.latest()
 
 

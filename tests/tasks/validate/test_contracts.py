@@ -29,7 +29,7 @@ def faulty_profile():
         twice=ordinary,
         low=[*ordinary, -4],
         high=[*ordinary, np.inf],
-        gappy=[1, 2, *[None] * 9, 3],
+        gappy=[1, 2, *[None] * 38, 3],
         empty=[None, None],
         **{MARKUP: ordinary},
     )
@@ -57,7 +57,7 @@ def test_each_fault_is_named_with_its_series_and_value():
         "'high' (inf at 2024-01-02 16:00",
         "'low' (as low as -4",
         "'high' (as high as inf",
-        "'empty' (a share of 1), 'gappy' (a share of 0.75",
+        "'empty' (a share of 1), 'gappy' (a share of 0.927",
         "'empty' (0 values",
     ]
     with pytest.raises(ContractError, match=r"No value is below 0\.1.*'low'"):

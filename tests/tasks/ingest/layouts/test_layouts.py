@@ -108,9 +108,9 @@ def test_ids_with_slashes_stay_apart():
     assert sorted(series(read(frame, id=["a", "b"])).values()) == [[1, 3], [2, 4]]
 
 
-def test_a_series_starts_at_its_first_value_and_ends_at_its_last_row():
+def test_a_series_starts_at_its_first_value_and_ends_with_the_data():
     reading = read(long(a=[None, 0, None, 2, None], b=[1, 2], c=[None, None]))
-    assert series(reading) == {"a": [0, None, 2, None], "b": [1, 2], "c": []}
+    assert series(reading) == {"a": [0, None, 2, None], "b": [1, 2, None, None, None], "c": []}
 
 
 def test_newer_data_may_come_in_any_layout(tmp_path):
