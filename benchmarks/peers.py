@@ -1,7 +1,7 @@
 """Nightcast beside its peers on sixteen real tasks: `python benchmarks/peers.py [CONTESTANT ...]`.
 
-It runs each task in a process of its own with one thread, and prints the tables. Naming contestants reruns only those,
-and keeps the others' last results; `--show` runs none. The data is under NIGHTCAST_DATA.
+It runs each task in a process of its own with one thread, and prints the tables. Naming contestants or tasks reruns
+only those, and keeps the last results of the others; `--show` runs none. The data is under NIGHTCAST_DATA.
 """
 
 import argparse
@@ -19,14 +19,16 @@ from suite_data import prepare
 from tabulate import tabulate
 
 REFERENCE = "chronos-2"
+ON_UNSEEN = ("seasonal-naive", REFERENCE, "fast", "standard")
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 GROUPS = {
     "Panels": [name for name, task in TASKS.items() if task.kind == "panel"],
     "Covariates": [name for name, task in TASKS.items() if task.kind == "covariates"],
     "Sparse": [name for name, task in TASKS.items() if task.kind == "sparse"],
     "Alone": [name for name, task in TASKS.items() if task.kind == "alone"],
-    "All but covariates": [name for name, task in TASKS.items() if task.kind != "covariates"],
-    "All": list(TASKS),
+    "All but covariates": [name for name, task in TASKS.items() if task.kind not in ("covariates", "unseen")],
+    "All": [name for name, task in TASKS.items() if task.kind != "unseen"],
+    "Unseen": [name for name, task in TASKS.items() if task.kind == "unseen"],
 }
 
 Scores = dict[str, dict[str, float]]  # By task.
@@ -71,11 +73,14 @@ def by_group(results: dict[str, Scores]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("contestants", nargs="*", default=list(CONTESTANTS))
+    parser.add_argument("--tasks", nargs="+", choices=list(TASKS))
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
     for name in [] if options.show else options.contestants:
-        tasks = GROUPS["Alone" if name == "auto-ets" else "All"]
-        results_file(name).write_text(json.dumps({task: run(name, TASKS[task]) for task in tasks}, indent=1))
+        usual = GROUPS["Alone" if name == "auto-ets" else "All"]
+        for task in options.tasks or usual + GROUPS["Unseen"] * (name in ON_UNSEEN):
+            scores = json.loads(results_file(name).read_text()) if results_file(name).exists() else {}
+            results_file(name).write_text(json.dumps(scores | {task: run(name, TASKS[task])}, indent=1))
     results = {name: json.loads(results_file(name).read_text()) for name in CONTESTANTS if results_file(name).exists()}
     print(processor(), by_task(results), by_group(results) if REFERENCE in results else "", sep="\n\n")
 

@@ -1,4 +1,4 @@
-"""Sixteen tasks on real data, and their scorer. It needs only Polars, so that the peers' environments can import it."""
+"""Tasks on real data, and their scorer. It needs only Polars, so that the peers' environments can import it."""
 
 import time
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import polars as pl
 KEY = ["series_id", "time"]
 DECILES = {f"q{percent}": percent / 100 for percent in range(10, 100, 10)}
 STEPS = {"hourly": ("h", 24), "daily": ("d", 7), "monthly": ("mo", 12), "yearly": ("y", 1)}
+STEPS |= {"weekly": ("w", 52), "quarterly": ("q", 4)}
 
 Predict = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -62,6 +63,12 @@ TASKS = {
         Task("car-parts", "sparse", "monthly", 12, "mae"),
         Task("alone-monthly", "alone", "monthly", 18, "smape"),
         Task("alone-yearly", "alone", "yearly", 6, "smape"),
+        # These played no part in any choice.
+        Task("tourism-quarterly", "unseen", "quarterly", 8, "mase"),
+        Task("ausgrid-weekly", "unseen", "weekly", 8, "smape", 2, 8),
+        Task("traffic-weekly", "unseen", "weekly", 8, "mase"),
+        Task("busan-air", "unseen", "hourly", 24, "mase", 30, 53),
+        Task("oil-temperature", "unseen", "hourly", 24, "mae", 40, 73, ("HUFL", "MUFL", "LUFL")),
     )
 }
 

@@ -94,6 +94,11 @@ SERIES: dict[str, Callable[[], pl.DataFrame]] = {
     "car-parts": lambda: read("monash/car_parts_dataset_with_missing_values.tsf.gz"),
     "alone-monthly": lambda: lone_series(TASKS["alone-monthly"], 54),
     "alone-yearly": lambda: lone_series(TASKS["alone-yearly"], 26),
+    "tourism-quarterly": lambda: read("monash/tourism_quarterly_dataset.tsf.gz"),
+    "ausgrid-weekly": lambda: read("monash/ausgrid_weekly_sample.tsf.gz"),
+    "traffic-weekly": lambda: read("monash/traffic_weekly_dataset.tsf.gz"),
+    "busan-air": lambda: read("seoul/busan_choryang_hourly_2020.csv.gz"),
+    "oil-temperature": lambda: table("ett/ETTh2.csv.gz", [], "date", "OT", "%Y-%m-%d %H:%M:%S"),
 }
 
 

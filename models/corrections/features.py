@@ -110,9 +110,9 @@ class Features:
             width / width.mean(axis=1, keepdims=True),
         ]
         columns += [np.log(width.mean(axis=1, keepdims=True)), *self.static.static(panel).T[..., None]]
-        columns += [*self._calendar(panel, horizon), *(one / width for one in _earlier_cycles(panel, median, goal))]
+        columns += [*self.dates(panel, 0, horizon), *(one / width for one in _earlier_cycles(panel, median, goal))]
         for name in self.past:
-            values = _covariate(panel, "past", name, season + 1, 0)
+            values = covariate_window(panel, "past", name, season + 1, 0)
             columns += [values[:, -1:], values[:, -1:] - row_mean(values)[:, None]]
         if self.future:
             columns += self._known_ahead(panel, y, median, width, goal)
@@ -124,14 +124,15 @@ class Features:
     def rare_steps(self, panel: Panel, horizon: int) -> np.ndarray:
         found = np.zeros((len(panel), horizon), bool)
         for name in self.rare:
-            found |= np.abs(_covariate(panel, "future", name, 0, horizon)) > 0
+            found |= np.abs(covariate_window(panel, "future", name, 0, horizon)) > 0
         return found
 
-    def _calendar(self, panel: Panel, horizon: int) -> list[np.ndarray]:
+    def dates(self, panel: Panel, first: int, width: int) -> list[np.ndarray]:
+        """The parts of the calendar, from `first` steps after each series' end."""
         if not self.calendar:
             return []
         origins, index = np.unique(panel.ends, return_inverse=True)
-        times = panel.grid.local_times(origins[:, None] + np.arange(horizon))
+        times = panel.grid.local_times(origins[:, None] + first + np.arange(width))
         day, month, year = (times.astype(f"datetime64[{unit}]") for unit in "DMY")
         one_day = np.timedelta64(1, "D")
         parts = {
@@ -151,7 +152,7 @@ class Features:
         context, horizon, season = y.shape[1], goal.horizon, goal.season
         columns, courses, changes = [], [], []
         for name in self.future:
-            values = _covariate(panel, "future", name, context, horizon)
+            values = covariate_window(panel, "future", name, context, horizon)
             past, ahead = np.where(np.isnan(y), np.nan, values[:, :context]), values[:, context:]
             usual = [_seasonal_mean(past, season, cycles, horizon) for cycles in (1, 4)]
             last_season, coming = (row_mean(part)[:, None] for part in (past[:, -season:], ahead))
@@ -170,7 +171,7 @@ class Features:
         return [*columns, *effects, *(one.mean(axis=1, keepdims=True) for one in effects[-2:])]
 
 
-def _covariate(panel: Panel, role: str, name: str, before: int, ahead: int) -> np.ndarray:
+def covariate_window(panel: Panel, role: str, name: str, before: int, ahead: int) -> np.ndarray:
     if has_covariate(panel, role, name):
         return panel.window(slice(None), panel.ends - before, before + ahead, name)
     return np.zeros((len(panel), before + ahead), np.float32)

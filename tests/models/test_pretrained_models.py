@@ -10,6 +10,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.base import Goal
 from nightcast.models.corrections import own_effects
+from nightcast.models.corrections.profile import weight_from
 from nightcast.models.pretrained import zero_shot
 from nightcast.models.pretrained.past_windows import PastWindows
 
@@ -88,6 +89,20 @@ def test_a_few_holidays_are_learnt_though_the_newest_windows_hold_none(name, tmp
     np.testing.assert_allclose(fitted.predict(panel), expected[:, 330:], atol=100)
     fitted.save(tmp_path)
     np.testing.assert_array_equal(registry.load(tmp_path).forecast(panel).quantiles, fitted.forecast(panel).quantiles)
+
+
+def test_the_profile_counts_where_covariates_explain_everything_and_not_in_a_random_walk(tmp_path):
+    random = np.random.default_rng(0)
+    promotion, levels = np.tile(random.random(59) < 0.5, (12, 1)).repeat(7, axis=1), random.uniform(50, 500, (12, 1))
+    expected = levels * (1 + 0.3 * np.sin(np.arange(413) * 2 * np.pi / 7)) * (1 + 0.5 * promotion)
+    panel = panel_of((expected * random.normal(1, 0.02, expected.shape))[:, :406], promotion=promotion)
+    fitted = registry.create("trees", GOAL, windows=500).fit(panel)
+    assert weight_from(fitted.profile_errors)[0] >= 0.5
+    np.testing.assert_allclose(fitted.predict(panel), expected[:, 406:], rtol=0.04)
+    fitted.save(tmp_path)
+    np.testing.assert_array_equal(registry.load(tmp_path).predict(panel), fitted.predict(panel))
+    walks = panel_of(500 + random.normal(0, 5, (12, 406)).cumsum(axis=1), promotion=promotion)
+    assert weight_from(registry.create("trees", GOAL, windows=500).fit(walks).profile_errors)[0] <= 0.15
 
 
 def test_a_series_own_past_shows_a_curved_effect():
