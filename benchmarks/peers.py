@@ -38,6 +38,10 @@ def results_file(name: str) -> Path:
     return WORK / f"peers-{name}.json"
 
 
+def takes_part(name: str, task: Task) -> bool:
+    return task.kind == "alone" if name == "auto-ets" else task.kind != "unseen" or name in ON_UNSEEN
+
+
 def run(name: str, task: Task) -> dict[str, float]:
     command = [python_for(name), HERE / "contestants.py", name, task.name, prepare(task)]
     done = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=WORK, env=os.environ | ONE_THREAD)
@@ -76,11 +80,11 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=list(TASKS))
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
-    for name in [] if options.show else options.contestants:
-        usual = GROUPS["Alone" if name == "auto-ets" else "All"]
-        for task in options.tasks or usual + GROUPS["Unseen"] * (name in ON_UNSEEN):
-            scores = json.loads(results_file(name).read_text()) if results_file(name).exists() else {}
-            results_file(name).write_text(json.dumps(scores | {task: run(name, TASKS[task])}, indent=1))
+    for task in [] if options.show else options.tasks or TASKS:  # By task, so that all sides meet a like machine.
+        for name in (name for name in options.contestants if takes_part(name, TASKS[task])):
+            found = {task: run(name, TASKS[task])}
+            before = json.loads(results_file(name).read_text()) if results_file(name).exists() else {}
+            results_file(name).write_text(json.dumps(before | found, indent=1))
     results = {name: json.loads(results_file(name).read_text()) for name in CONTESTANTS if results_file(name).exists()}
     print(processor(), by_task(results), by_group(results) if REFERENCE in results else "", sep="\n\n")
 

@@ -62,6 +62,11 @@ def closed_ahead(panel: Panel, gappy: np.ndarray, horizon: int, known: Sequence[
     return closed if closed.any() else None
 
 
+def as_ranges(steps: Sequence[int]) -> tuple[tuple[int, int], ...]:
+    runs = np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1) if len(steps) else []
+    return tuple((int(run[0]), int(run[-1]) + 1) for run in runs)
+
+
 def in_words(grid: Grid, closed: Sequence[int]) -> str:
     """As in "Sundays, and from 18:00 to 09:00"."""
     week = np.isin(np.arange(steps_per_week(grid)), closed).reshape(7, -1)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nightcast.data_contracts.digits import Digits
+from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 
@@ -75,6 +75,7 @@ class Panel:
                 matrix = np.pad(matrix, ((0, 0), (0, extra)), constant_values=np.nan)
             return matrix.ravel()
 
+        row, step = np.divmod(too_long(values) if values.dtype == np.float64 else np.empty(0, int), max(length, 1))
         return cls(
             grid,
             np.array(ids, dtype=object),
@@ -86,6 +87,7 @@ class Panel:
             static=static or {},
             past={name: flat(column) for name, column in past.items()},
             future={name: flat(column) for name, column in future.items()},
+            digits=Digits.of(row * span + step, values[row, step].astype(np.float64)),
         ).trimmed()
 
     def __len__(self) -> int:
@@ -163,6 +165,11 @@ class Panel:
         cells = (self.offsets[rows] + first - self.starts[rows])[:, None] + np.arange(width)
         return self.digits.restore(self.window(rows, first, width), cells.clip(0, len(self.values)))
 
+    def has_digits(self) -> np.ndarray:
+        """Which series have a value that float32 cannot hold."""
+        first, end = self.digits.cells.searchsorted([self.offsets, self.offsets + self.lengths])
+        return end > first
+
     def with_base(self, values: np.ndarray) -> np.ndarray:
         """[series, steps] values in the data's own terms."""
         return values if self.base is None else values + self.base[:, None]
@@ -198,5 +205,6 @@ class Panel:
         for values, sizes in buffers + [(values, self.spans) for values in self.future.values()]:
             for first, size in zip(self.offsets.tolist(), sizes.tolist(), strict=True):
                 total.update(values[first : first + size].tobytes())
-        total.update(self.digits.values.tobytes())
+        for row in np.flatnonzero(self.has_digits()):
+            total.update(self.exact_window(np.array([row]), self.starts[[row]], int(self.lengths[row])).tobytes())
         return total.hexdigest()[:20]

@@ -10,6 +10,7 @@ from readings import exact, long, read
 import nightcast
 from nightcast.cli import main
 from nightcast.data_contracts.digits import Writer
+from nightcast.data_contracts.panel import Panel
 from nightcast.tasks.nightly.store import Store
 
 METER = list(range(123_456_789, 123_456_799))
@@ -48,6 +49,12 @@ def test_the_store_has_every_digit_and_sees_a_revision_by_one(tmp_path):
             pass
     assert (version.changes["new"], version.changes["revised"]) == (2, 1)
     assert [exact(version.reading(store.rebuild(number)))["a"] for number in (1, 2)] == [METER[:8], revised]
+
+
+def test_a_panel_from_a_matrix_has_every_digit_and_the_digest_of_the_same_rows():
+    reading = read(long("1970-01-01", a=METER))
+    same, other = (Panel.from_matrix(reading.panel.grid, ["a"], np.array([METER], float) + more) for more in (0, 1e-3))
+    assert reading.panel.digest() == same.digest() != other.digest()
 
 
 def test_a_limit_is_judged_to_the_digit():

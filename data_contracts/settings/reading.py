@@ -104,8 +104,12 @@ class Inferred(Settings):
     absent: Absent | None = None
     is_log: bool | None = None  # Whether the rows that are summed are events, and not readings at regular times.
     shared_end: bool | None = None
-    closed: tuple[int, ...] = ()  # The steps of the week, from Monday, at which no series has a row.
+    closed: tuple[tuple[int, int], ...] = ()  # The ranges of the week's steps, from Monday, that never have a row.
     hours_end: bool = False  # Hours run from 1 to 24, so each is named for its end.
+
+    @property
+    def closed_steps(self) -> tuple[int, ...]:
+        return tuple(step for first, end in self.closed for step in range(first, end))
 
 
 class Source(Columns):

@@ -64,7 +64,7 @@ class Predictor:
 
     def outlook(self, panel: Panel) -> tuple[Outlook, np.ndarray]:
         """What may happen to each series, and the index of its fallback reason at each step."""
-        traits, known = Traits.of(panel), self.config.inferred.closed if self.config.inferred else ()
+        traits, known = Traits.of(panel), self.config.inferred.closed_steps if self.config.inferred else ()
         outlook, reasons = self._as_modelled(panel, traits)
         closed = closed_ahead(panel, traits.observed < panel.lengths, self.goal.horizon, known)
         by_step = np.broadcast_to(reasons[:, None], (len(panel), self.goal.horizon))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.opening_times import as_ranges
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note, Reading
 from nightcast.data_contracts.settings.reading import Inferred, Source
@@ -81,7 +82,7 @@ def _inferred(data: TableData, covariates: Covariates, panel: Panel) -> Inferred
         absent=data.gridded.absent,
         is_log=data.gridded.is_log,
         shared_end=data.gridded.shared_end,
-        closed=data.gridded.closed,
+        closed=as_ranges(data.gridded.closed),
         hours_end=scan.hours_end,
     )
 

@@ -15,6 +15,7 @@ from nightcast.data_contracts.opening_times import phases
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import Config
+from nightcast.data_contracts.settings.reading import Inferred
 from nightcast.tasks.datasets import wikimedia
 from nightcast.tasks.ingest.exclusions import without_excluded
 from nightcast.tasks.ingest.stage import ingest
@@ -57,7 +58,7 @@ def store_of(config: Config) -> Store:
 
 
 def _is_open(version: Version, positions: np.ndarray) -> np.ndarray:
-    closed = (version.source.get("inferred") or {}).get("closed")
+    closed = Inferred(**version.source.get("inferred") or {}).closed_steps
     return ~np.isin(phases(version.grid, positions), closed) if closed else np.ones(len(positions), bool)
 
 

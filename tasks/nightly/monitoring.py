@@ -12,6 +12,7 @@ from nightcast.models import registry
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import error_scale, point_errors
+from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import segments
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.nightly.clock import steps_in
@@ -24,7 +25,8 @@ COMPARED = ("forecast", "naive", "seasonal-naive")
 
 
 def baseline(name: str, goal: Goal, history: Panel) -> np.ndarray:
-    return registry.create(name, goal).fit(history).predict(history)
+    history = rebased(history)
+    return history.with_base(registry.create(name, goal).fit(history).predict(history))
 
 
 def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.DataFrame:

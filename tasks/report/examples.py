@@ -36,7 +36,7 @@ def forecast_chart(
     width = min(max(4 * goal.horizon, 4 * goal.season, 40), max(int(series.lengths[0]), 1))
     ahead = np.arange(end + goal.gap, end + goal.horizon)
     low, high = (forecast[quantile_name(level)].to_numpy() for level in (levels[0], levels[-1]))
-    actual = series.window(slice(None), series.ends - width, width)[0]
+    actual = series.exact_window(slice(None), series.ends - width, width)[0]
     last = backtest.tail(goal.horizon)
     lines = [
         Line(f"{levels[0]:.0%} to {levels[-1]:.0%}", ahead, low, "band", high),

@@ -28,7 +28,7 @@ def profile_input(reading: Reading) -> pl.DataFrame:
     observed, infinite = np.zeros((2, len(panel)), dtype=np.int64)
     low, high = np.full((2, len(panel)), np.nan)
     examples: list[str | None] = [None] * len(panel)
-    has_digits = np.diff(panel.digits.cells.searchsorted([panel.offsets, panel.offsets + panel.lengths]), axis=0)[0] > 0
+    has_digits = panel.has_digits()
     for rows, block in panel.blocks():
         observed[rows] = block.shape[1] - np.isnan(block).sum(axis=1, dtype=np.int32)
         low[rows], high[rows] = widened(np.fmin.reduce(block, axis=1)), widened(np.fmax.reduce(block, axis=1))

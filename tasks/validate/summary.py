@@ -59,8 +59,9 @@ def _facts(reading: Reading, profile: pl.DataFrame) -> Iterator[tuple[str, str]]
         yield "Empty", f"{np.sum(~seen):,} with no value: {listed(panel.ids[~seen], 3)}"
     yield "Values", f"{profile['observed'].sum():,}, from {low:.15g} to {high:.15g}"
     yield "Gaps", _gaps(profile) + (", closed times included" if found.closed else "")
+    closed = found.closed and f"{in_words(grid, found.closed_steps)}: never a row, so forecast as zero"
     yield "Absent", ABSENT[found.absent or "missing"]
-    yield "Closed", f"{in_words(grid, found.closed)}: never a row, so forecast as zero" if found.closed else "never"
+    yield "Closed", closed or "never"
     yield "Last step", _last_step(panel)
     yield "Static", listed(panel.static, 20)
     for role, covariates in {"Past": panel.past, "Future": panel.future}.items():

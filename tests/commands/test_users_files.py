@@ -157,3 +157,9 @@ def test_a_broken_contract_is_a_failed_run_with_its_data_docs(capsys):
     with get_client(sync_client=True) as client:
         (run,) = eventually(lambda: [run for run in client.read_flow_runs() if "98765" in (run.state.message or "")])
     assert run.state.is_failed()
+
+
+def test_a_name_that_the_terminal_cannot_show(tmp_path):
+    (tmp_path / "data.csv").write_text("date,Köln\n2024-01-01,1\n2024-01-02,2\n", encoding="utf-8")
+    command = [sys.executable, "-m", "nightcast", "inspect", tmp_path / "data.csv"]
+    assert rb"K\xf6ln" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})

@@ -44,7 +44,7 @@ def views(client: Client, pages: Sequence[Page], starts: np.ndarray, cutoff: int
         loaded[group] = client.get(f"aggregate/{group}/daily/{_stamp(first)}00/{last}00", _items) or {}
         if not loaded[group]:
             logger.warning("Wikimedia has no views at all for %s in these days; check its spelling", group)
-    matrix = np.full((len(pages), cutoff - first), np.nan, dtype=np.float32)
+    matrix = np.full((len(pages), cutoff - first), np.nan)
     for row, (page, start) in enumerate(zip(pages, starts.tolist(), strict=True)):
         group = f"{page.project}/{page.access}/{page.agent}"
         if days := [day for day in loaded[group] if start <= day < cutoff]:

@@ -98,13 +98,13 @@ def _file_views(client: Client, path: str, keys: pl.DataFrame, count: int) -> np
     logger.info("Reading %s", path)
     if (totals := client.get(path, partial(_totals, keys, count))) is None:
         raise _NotYet
-    return totals.astype(np.float32)
+    return totals
 
 
 def views(client: Client, pages: Sequence[Page], days: Sequence[int], cutoff: int) -> tuple[int, np.ndarray]:
     """The first day, and [pages, days] views; NaN where a file is not published. A fetch that dies resumes."""
     first, keys, agents = min(days, default=cutoff - 1), _keys(pages), np.array([page.agent for page in pages])
-    matrix = np.full((len(pages), cutoff - first), np.nan, dtype=np.float32)
+    matrix = np.full((len(pages), cutoff - first), np.nan)
     listing = hashlib.sha256("\n".join(page.name for page in pages).encode()).hexdigest()
     for day in days:
         when, total = EPOCH + timedelta(day), np.zeros(len(pages))

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import polars as pl
-
 from nightcast.data_contracts.errors import counted
 from nightcast.data_contracts.reading import Note
 from nightcast.tasks.ingest.column_names import plain
+from nightcast.tasks.ingest.files.stacked_headers import filled, stacked_header
 from nightcast.tasks.ingest.time.date_text import LOOKS_LIKE_DATE
-from nightcast.tasks.ingest.time.month_names import month_number, quarter_number
 from nightcast.tasks.ingest.values.numbers import NO_VALUE
 
 UNNAMED = "column_"
@@ -21,7 +19,6 @@ COLUMNS_SEEN = 80
 _TIMES_FILL = 0.8  # Years in a row outrank a row of names that has under this share of their cells.
 _NUMBER = re.compile(r"[-+−<('$€£¥₩₹\s]*[\d.,][\d.,'’\s]*(e[-+]?\d+)?[-%)$€\s]*|[-+]?inf(inity)?", re.IGNORECASE)
 _LEVEL_NAMES = ("time", "time period", "period", "year", "date", "month", "quarter")
-_YEAR = r"(1[6-9]|2[0-2])\d\d"
 _DATE = re.compile(LOOKS_LIKE_DATE)
 _UNIT = re.compile(r"[(\[].*[)\]]|(?i:units?|[ymd]{2,4}[-/. ].*)")
 
@@ -37,10 +34,6 @@ def _kind(cell: str) -> str:
     if cell.lower() in NO_VALUE:
         return ""
     return "date" if _DATE.match(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
-
-
-def _filled(row: Sequence[str]) -> int:
-    return sum(map(bool, row))
 
 
 def _counts_time(row: Sequence[str]) -> bool:
@@ -78,16 +71,16 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
         dated = [index for index in wide if kinds[index].count("date") >= max(2, len(usual) / 2)]
         counting = [index for index in wide if _counts_time(rows[index])]
         if last is not None:
-            counting = [index for index in counting if _TIMES_FILL * _filled(rows[index]) > _filled(rows[last])]
+            counting = [index for index in counting if _TIMES_FILL * filled(rows[index]) > filled(rows[last])]
         last = next(iter(dated + counting), last)
     if last is None:
         if first < len(rows):
             return Header(_unique([""] * width), first, (Note("There is no header, so the columns are numbered."),))
-        last = next((index for index, row in enumerate(rows) if _filled(row) > 1), 0)
-    if stacked := _stacked_header(rows, last, width):
-        return stacked
+        last = next((index for index, row in enumerate(rows) if filled(row) > 1), 0)
+    if stacked := stacked_header(rows, last, width):
+        return Header(_unique(stacked[0]), stacked[1], ())
     top = last
-    while top and _filled(rows[top - 1]) > 1 and _is_subheader(rows[top], rows[top - 1], usual):
+    while top and filled(rows[top - 1]) > 1 and _is_subheader(rows[top], rows[top - 1], usual):
         top -= 1
     names = _names(rows[top : last + 1], usual, max(width, len(rows[top])))
     if last + 1 < len(rows) and _names_the_rows(rows[last + 1], rows[last]) and "date" not in usual:
@@ -99,50 +92,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
 
 def _names_the_rows(row: Sequence[str], above: Sequence[str]) -> bool:
     """Whether a row has only a title for the first column, as the header's own first cell names the header."""
-    return len(row) > 1 and _kind(row[0]) == "text" and _filled(row) == 1 and plain(above[0]) in _LEVEL_NAMES
-
-
-def _carried(row: Sequence[str], width: int) -> list[str]:
-    """A merged cell's name, in each column that it covers."""
-    cells = [*row, *[""] * (width - len(row))][:width]
-    return pl.Series(cells, dtype=pl.String).replace("", None).forward_fill().fill_null("").to_list()
-
-
-def _stacked_header(rows: Sequence[Sequence[str]], last: int, width: int) -> Header | None:
-    """A header of levels, each with a label for every column: years over their months, or fields over tickers."""
-    return (
-        _years_over_parts(rows, last, width) or _years_over_parts(rows, last + 1, width) or _levels(rows, last, width)
-    )
-
-
-def _years_over_parts(rows: Sequence[Sequence[str]], last: int, width: int) -> Header | None:
-    if not (0 < last < len(rows) and any(re.fullmatch(_YEAR, cell) for cell in rows[last - 1][:COLUMNS_SEEN])):
-        return None
-    upper, lower = _carried(rows[last - 1], width), [*rows[last], *[""] * width][:width]
-    years = pl.Series(upper).str.contains(f"^{_YEAR}$")
-    months, quarters = month_number(pl.Series(lower)), quarter_number(pl.Series(lower))
-    if (years & months.fill_null(quarters).is_not_null()).sum() >= max(width / 2, 2):
-        parts = zip(upper, lower, years, months.fill_null(3 * quarters - 2), strict=True)
-        names = [
-            f"{year}-{month:02}" if is_year and month else name or year * (not is_year)
-            for year, name, is_year, month in parts
-        ]
-        return Header(_unique(names), last + 1, ())
-    return None
-
-
-def _levels(rows: Sequence[Sequence[str]], last: int, width: int) -> Header | None:
-    """The first column's own name may stand alone in the row below them."""
-    top = last
-    while top and _filled(rows[top - 1][1:]) == width - 1 == _filled(rows[top][1:]):
-        top -= 1
-    levels = [row[1:width] for row in rows[top : last + 1]]
-    is_titled = last + 1 < len(rows) and _filled(rows[last + 1]) == 1 and bool(rows[last + 1][0])
-    if top == last or not (is_titled or len(set(levels[0])) < width - 1 == len(set(zip(*levels, strict=True)))):
-        return None
-    telling = [level for level in levels if len(set(level)) > 1] or levels[:1]
-    first = rows[last + is_titled][0] or rows[top][0]
-    return Header(_unique([first, *map(" ".join, zip(*telling, strict=True))]), last + 1 + is_titled, ())
+    return len(row) > 1 and _kind(row[0]) == "text" and filled(row) == 1 and plain(above[0]) in _LEVEL_NAMES
 
 
 def _last_row_of_names(
@@ -152,7 +102,7 @@ def _last_row_of_names(
 
     def names_columns(index: int) -> bool:
         row, pairs = rows[index], zip(kinds[index], usual, strict=False)
-        fits = width / 2 < len(row) < 2 * width and (_filled(row) > 1 or not row[0])
+        fits = width / 2 < len(row) < 2 * width and (filled(row) > 1 or not row[0])
         return fits and any(kind in ("text", "date") and wanted not in (kind, "") for kind, wanted in pairs)
 
     def has_values(index: int) -> bool:
@@ -161,7 +111,7 @@ def _last_row_of_names(
     last = next((index for index in reversed(range(len(rows))) if names_columns(index)), None)
     if last is not None and has_values(last):  # It may be a record with a mistyped cell, which must not pass unseen.
         start = next((index for index in reversed(range(last)) if not has_values(index)), None)
-        if start is not None and names_columns(start) and _filled(rows[start]) >= _filled(rows[last]):
+        if start is not None and names_columns(start) and filled(rows[start]) >= filled(rows[last]):
             return start
     return last
 
@@ -173,7 +123,7 @@ def _is_subheader(row: Sequence[str], above: Sequence[str], usual: Sequence[str]
         return False
     if row[time]:
         return bool(_UNIT.fullmatch(row[time])) or 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
-    return 2 * _filled(above) >= len(cells)
+    return 2 * filled(above) >= len(cells)
 
 
 def _names(rows: Sequence[Sequence[str]], usual: Sequence[str], width: int) -> list[str]:

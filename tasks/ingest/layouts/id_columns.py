@@ -17,14 +17,15 @@ SAMPLE_BATCHES = 2  # Of each file.
 MIN_ROWS_PER_ID = 1.5  # A column whose cells repeat less than this names rows, not series.
 MIN_ROWS_PER_LONE_ID = 4  # The same, where no two series share a time.
 NEARLY_ALL = 0.9
+REGULAR_SHARE = 0.8
 _FILE = "\0"  # The sample's column of file names, which no real column can clash with.
 _NAMES_A_SERIES = re.compile(
-    r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|poc|stock(?= ?code))"
+    r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|customer|poc|stock(?= ?code))"
     r"([ .]?(id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
 )
 _NAMES_A_TRANSACTION = re.compile(
     r"((invoice|order|receipt|transaction|txn|ticket|basket|line|row|customer|user)[ .]?(id|no\.?|nr|number|#))"
-    r"|invoice|receipt|transaction"
+    r"|invoice|receipt|transaction|order|customer"
 )
 _COUNTS_ROWS = re.compile(r"no\.?|#|index|row|unnamed: \d+|column 1|index level 0|")
 
@@ -61,6 +62,11 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is
     sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
     levels = {name: sample[name].n_unique() for name in (*candidates, _FILE)}
     ids = [name for name, count in levels.items() if 1 < count <= sample.height / MIN_ROWS_PER_ID]
+    if is_summed and (of_events := [name for name in candidates if names_a_transaction(name)]):
+        most = sample.height / (REGULAR_SHARE * sample.select(time).n_unique())  # A meter's customer has most times.
+        ids, named = (
+            [name for name in names if name not in of_events or levels[name] <= most] for names in (ids, named)
+        )
     if is_summed and len(ids) == 1 and ids[0] in named:
         return ids
     if is_summed and (of_log := _ids_of_a_log(sample, time, [name for name in ids if name != _FILE], named)):

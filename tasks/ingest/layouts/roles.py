@@ -79,7 +79,9 @@ def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str
     if not (ids and target):
         labels, numbers = _free_columns(tables, {*ids, *time, *target, *covariates}, source.missing)
         if is_summed := source.aggregate in ("sum", "count"):
-            labels, numbers = ([name for name in names if not names_a_transaction(name)] for names in (labels, numbers))
+            numbers = [name for name in numbers if not names_a_transaction(name)]
+        if tables[0].time:  # Its only values are those that lay across.
+            labels += numbers
         if not (ids or is_total):
             if source.static:  # A column such as `store` may be both a covariate and the id.
                 labels += [name for name in covariates if names_a_series(name) and name in tables[0].columns]

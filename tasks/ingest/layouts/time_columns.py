@@ -89,7 +89,8 @@ def _clock_columns(head: pl.DataFrame, date: str, names: list[str], parts: dict[
             return [name, parts["minute"]]
         if counts_hours or is_clock_text(head[name].head(CLOCK_SAMPLE)):
             return [name]
-    return []
+    beside = names[names.index(date) + 1 :][:1]  # Under any name, such as "From", if it tells a day's rows apart.
+    return [name for name in beside if dates.n_unique() < len(dates) and is_clock_text(head[name].head(CLOCK_SAMPLE))]
 
 
 def time_columns(tables: Sequence[Table], given: list[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """Tables whose rows give one part of the time and whose header gives the other: years down and months across, or a day
 to a row with its hours across. The header's part becomes a column."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,24 +10,19 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Source
-from nightcast.tasks.ingest.column_names import match, plain
+from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.layouts.named_columns import VALUE
 from nightcast.tasks.ingest.layouts.time_columns import find_time, holds_dates
+from nightcast.tasks.ingest.reshapes.header_parts import Across, clock_times, counts, numbered_headers
 from nightcast.tasks.ingest.table import Table, as_text
 from nightcast.tasks.ingest.time.month_names import month_number, quarter_number
 from nightcast.tasks.ingest.time.parsing import part_of
 from nightcast.tasks.ingest.values.numbers import numeric_columns
 
-MINUTES = 24 * 60
-MIN_CLOCK_COLUMNS, MIN_YEAR_COLUMNS = 4, 2
+MIN_YEAR_COLUMNS = 2
+SEASONS = ("DJF", "JFM", "FMA", "MAM", "AMJ", "MJJ", "JJA", "JAS", "ASO", "SON", "OND", "NDJ")  # Around each month.
 MAX_COLUMNS = 1500  # A day by the minute.
-STEPS_IN_A_DAY = (24, 48, 96)
 _YEAR = r"^(?:fy ?)?((?:1[6-9]|2[0-2])\d\d)(?:\.0|년|\*|[-/–](\d\d|\d{4}))?$"
-_CLOCK = re.compile(r"(\d\d?)(?:[:h.](\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?")
-_NUMBERED = re.compile(r"(\D{0,16}?)(\d\d?)(\D{0,2})")
-_HOUR_WORDS = re.compile(r"(h|he|hr|hour|hour ending|hh|p|period|sp|v|t|kwh|)|.*(시|時|uhr)")
-
-Across = dict[str, int]  # The value of the part, for each column that has one.
 
 
 @dataclass(frozen=True)
@@ -37,58 +31,6 @@ class _Shape:
     across: Across
     down: dict[str, str]  # The columns with the rest of the time, and the part's name for each.
     words: str
-
-
-def _numbered(names: Sequence[str]) -> tuple[Across, str]:
-    """The largest family of headers that differ only by a number, and what they have besides."""
-    families: dict[str, Across] = {}
-    for name in names:
-        if found := _NUMBERED.fullmatch(plain(name).removesuffix(".0")):
-            families.setdefault((found[1] + found[3]).strip(" .-#"), {})[name] = int(found[2])
-    word = max(families, key=lambda word: len(families[word]), default="")
-    return families.get(word, {}), word
-
-
-def _counts(across: Across, firsts: Sequence[int], lengths: Sequence[int]) -> bool:
-    numbers = list(across.values())
-    return len(numbers) in lengths and numbers[0] in firsts and set(np.diff(numbers)) == {1}
-
-
-def _minutes(name: str) -> int | None:
-    """Of a clock time, or of the start of an interval."""
-    text = re.sub(r"^(1899-12-3[01]|1900-01-01|1970-01-01) ", "", plain(name))
-    start, *end = re.split(r" ?(?:[-–~]|to) ?", text)
-    found = _CLOCK.fullmatch(start)
-    if not found or not (":" in start or "h" in start or found[3] or end) or not all(map(_CLOCK.fullmatch, end)):
-        return None
-    hour = int(found[1]) % 12 + 12 * (found[3] == "p") if found[3] else int(found[1])
-    return 60 * hour + int(found[2] or 0) if hour <= 24 else None
-
-
-def _clock_times(names: Sequence[str]) -> Across:
-    """The minute at which each column's step starts. A day that runs to 24:00, or from 1, is labelled by its ends."""
-    across = {name: minute for name in names if (minute := _minutes(name)) is not None}
-    decimals = {
-        name: round(60 * float(name.replace(",", "."))) for name in names if re.fullmatch(r"\d\d?([.,]\d+)?", name)
-    }
-    numbered, word = _numbered(names)
-    if len(across) < MIN_CLOCK_COLUMNS:
-        steps = set(np.diff(list(decimals.values())))
-        if len(steps) == 1 and 0 < min(steps) < 60 and min(steps) * len(decimals) == MINUTES:
-            across = decimals
-        elif _HOUR_WORDS.fullmatch(word) and _counts(numbered, (0, 1), STEPS_IN_A_DAY):
-            across = {name: number * MINUTES // len(numbered) for name, number in numbered.items()}
-        else:
-            return {}
-    minutes = list(across.values())
-    if minutes[-1] == 0:
-        minutes[-1] = MINUTES
-    if (np.diff(minutes) <= 0).any():  # A day that starts at 06:00 runs on into the next.
-        minutes = (minutes + MINUTES * np.cumsum(np.diff(minutes, prepend=0) < 0)).tolist()
-        return dict(zip(across, minutes, strict=True)) if (np.diff(minutes) > 0).all() else {}
-    step = minutes[1] - minutes[0]
-    are_ends = minutes[-1] == MINUTES and minutes[0] == step
-    return {name: minute - step * are_ends for name, minute in zip(across, minutes, strict=True)}
 
 
 def _mostly(column: pl.Series, number: Callable[[pl.Series], pl.Series]) -> bool:
@@ -106,15 +48,18 @@ def _named(names: Sequence[str], number: Callable[[pl.Series], pl.Series]) -> Ac
 
 def _shape(head: pl.DataFrame) -> _Shape | None:
     names = head.columns
-    numbered, word = _numbered(names)
+    numbered, word = numbered_headers(names)
     months, quarters, years = (_named(names, number) for number in (month_number, quarter_number, _years))
-    if word in ("", "m", "month", "월", "月") and _counts(numbered, (1,), (12,)):
+    if word in ("", "m", "month", "월", "月") and counts(numbered, (1,), (12,)):
         months = numbered
-    clocks = _clock_times(names)
-    days = numbered if word in ("", "d", "day", "일", "日") and _counts(numbered, (1,), (31,)) else {}
-    if not (len(months) == 12 or len(quarters) == 4 or len(years) >= MIN_YEAR_COLUMNS or clocks or days):
+    if not months and set(SEASONS) <= set(names):
+        months = {name: SEASONS.index(name) + 1 for name in names if name in SEASONS}
+    weeks = numbered if word in ("", "w", "wk", "week", "kw", "주") and counts(numbered, (1,), (52, 53)) else {}
+    clocks = clock_times(names)
+    days = numbered if word in ("", "d", "day", "일", "日") and counts(numbered, (1,), (31,)) else {}
+    if not (len(months) == 12 or len(quarters) == 4 or len(years) >= MIN_YEAR_COLUMNS or clocks or days or weeks):
         return None
-    rest = head.drop({*months, *quarters, *years, *clocks, *days})
+    rest = head.drop({*months, *quarters, *years, *clocks, *days, *weeks})
     by_part = {part: name for name in reversed(rest.columns) if (part := part_of(name))}
     year = by_part.get("year") or next((column.name for column in rest[:, :5] if _mostly(column, _years)), None)
     month = by_part.get("month") or next((column.name for column in rest[:, :5] if _mostly(column, month_number)), None)
@@ -127,7 +72,7 @@ def _shape(head: pl.DataFrame) -> _Shape | None:
         return None
     if days and year and month:
         return _Shape("day", days, {year: "year", month: "month"}, "a month to a row, with its days across")
-    for part, across, count in (("month", months, 12), ("quarter", quarters, 4)):
+    for part, across, count in (("month", months, 12), ("quarter", quarters, 4), ("week", weeks, max(len(weeks), 52))):
         if year and len(across) == len(set(across.values())) == count:
             return _Shape(part, across, {year: "year"}, f"a year to a row, with its {part}s across")
     quarter = next((column.name for column in rest[:, :5] if _mostly(column, quarter_number)), by_part.get("quarter"))

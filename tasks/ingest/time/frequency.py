@@ -29,7 +29,7 @@ def choose_grid(parsed: ParsedTimes, used: np.ndarray, source: Source) -> tuple[
     is_named_otherwise = (
         own and source.frequency not in (None, own.name) and named_grid(source.frequency or "").seconds > own.seconds
     )
-    if own and not (source.aggregate or source.absent or is_named_otherwise):
+    if own and not (source.aggregate or source.absent or source.inferred or is_named_otherwise):
         _refuse_uneven_periods(own, parsed, used)
     if source.frequency is not None:
         named = replace(named_grid(source.frequency), timezone=parsed.zone)

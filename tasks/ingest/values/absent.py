@@ -60,8 +60,9 @@ def fill_with_zeros(
     for positions, cells in _cells(extents):
         absent = ~filled[cells] & (positions < end) & _is_open(grid, closed, positions)
         values[:targets, cells[absent]] = 0
-        if len(values) > targets:  # A series' first cell has a row, so none takes another series' value.
-            values[targets:, cells[absent]] = values[targets:, np.maximum.accumulate(cells * filled[cells])[absent]]
+        if len(values) > targets:
+            last_row = np.maximum.accumulate(cells * (filled[cells] | np.isin(cells, extents.offsets)))
+            values[targets:, cells[absent]] = values[targets:, last_row[absent]]
 
 
 def _could_be_sales(steps: np.ndarray, has_row: np.ndarray) -> bool:

@@ -51,6 +51,11 @@ class Extents:
         cells += rows.time
         return cells
 
+    def since(self, first: int, keys: np.ndarray) -> Self:
+        """Those of the keys that have a row start at this position."""
+        earlier = np.where(keys & (self.spans > 0), self.starts - first, 0)
+        return replace(self, starts=self.starts - earlier, spans=self.spans + earlier)
+
     def until(self, end: int) -> Self:
         return replace(self, spans=np.where(self.spans > 0, np.maximum(self.spans, end - self.starts), 0))
 

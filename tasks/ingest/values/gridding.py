@@ -127,8 +127,8 @@ def put_on_grid(
     if not own.spans.any():
         return _placed((), grid, own, len(names), targets)
     shared = targets > 0 and _has_one_present(source, grid, own, absent)
-    covered = timeline.end if absent == "zero" and timeline.end is not None else -FAR_POSITION
-    extents = own.until(max(int(own.ends.max()), covered)) if shared else own
+    extents = _of_a_log(own, observations, parsed, timeline, shared) if absent == "zero" else own
+    extents = extents.until(int(own.ends.max())) if shared else extents
     copies = max(targets, 1) * (1 + len(names) - targets)  # A panel repeats each covariate for each target.
     _check_spread(extents, grid, ids, len(names), copies)
 
@@ -151,11 +151,23 @@ def put_on_grid(
     if not (source.frequency or source.absent):
         _refuse_mixed_calendars(gridded, filled)
     if targets:
-        gridded.closed = closed_times(grid, extents, filled, hints.closed if hints.grid == grid else ())
+        gridded.closed = closed_times(grid, extents, filled, hints.closed_steps if hints.grid == grid else ())
         gridded.absent, gridded.is_log, gridded.shared_end = absent or "missing", aggregator.is_log, shared
         _settle_absent(gridded, filled, extents, targets, bool(ahead.any()), absent, source, notes)
     gridded.faults += _conflicts(aggregator, names) + _off_grid(observations, timeline, parsed)
     return gridded
+
+
+def _of_a_log(
+    own: Extents, observations: ObservationStream, parsed: ParsedTimes, timeline: Timeline, shared: bool
+) -> Extents:
+    """A series with rows before the period that is read covers all of it, as the log does after its last row."""
+    first, began = int(own.starts[own.spans > 0].min()), np.zeros(len(own.spans), bool)
+    if (earlier := parsed.known & (timeline.position < first)).any():
+        for rows in observations():
+            began[rows.series[earlier[rows.time]]] = True
+    extents = own.since(first, began)
+    return extents.until(timeline.end) if shared and timeline.end is not None else extents
 
 
 def _has_one_present(source: Source, grid: Grid, extents: Extents, absent: Absent | None) -> bool:

@@ -13,7 +13,7 @@ from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.ingest.table import as_text
 
 NO_VALUE = (
-    *("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
+    *("", "na", "n/a", "n.a.", "n/e", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "-", "--", "–", "—", "?", ".", "..", "...", ":"),
     *("*", "**", "***", "****", "*****", "*******"),
 )

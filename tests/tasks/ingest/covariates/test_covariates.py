@@ -106,3 +106,8 @@ def test_holidays_reach_past_the_end():
     months = ingest.read(Config(holidays="DE", horizon=1), long("2023-10", a=[1, 2]))
     assert series(months, "holiday") == {"a": [1, 0, 2]}
     assert "country's code" in refusal(long(a=[1, 2]), holidays="Atlantis")
+
+
+@pytest.mark.parametrize("place", ["DE-Augsburg", "de-augsburg"])
+def test_a_region_whose_name_is_no_code(place):
+    assert series(read(long("2024-08-07", a=[1, 2, 3]), holidays=place), "holiday")["a"][:3] == [0, 1, 0]

@@ -56,6 +56,7 @@ def test_fiscal_years_run_into_the_next_calendar_year(tmp_path):
         [f"{hour % 24}:00" for hour in range(1, 25)],
         [f"{hour:02}:00-{hour + 1:02}:00" for hour in range(24)],
         [f"{hour % 12 or 12} {'AP'[hour // 12]}M" for hour in range(24)],
+        [f"{hour % 12 or 12}:00-{hour % 12 + 1}:00{'AP'[(hour + 1) // 12 % 2]}M" for hour in range(24)],
         [f"HE{hour:02}" for hour in range(1, 25)],
         [f"{hour}시" for hour in range(1, 25)],
         list(range(1, 25)),
@@ -67,6 +68,30 @@ def test_a_days_hours_across_in_any_spelling(tmp_path, header):
     rows = ([meter, f"2024-01-0{day + 1}", *range(24 * day, 24 * day + 24), 99] for meter in (7, 8) for day in range(3))
     reading = read(saved(tmp_path, table(["Customer", "Date", *header, "Total"], *rows)))
     assert (series(reading), span(reading)[1]) == ({meter: list(range(72)) for meter in "78"}, "2024-01-01 00:00")
+
+
+def test_a_meters_customer_names_its_series_even_when_its_readings_are_summed(tmp_path):
+    header = ["Customer", "Postcode", "Kind", "date", *(f"{hour}:00" for hour in range(24))]
+    rows = (
+        [n, 2070 + n // 2, kind, f"2024-01-0{day}", *[n] * 24] for n in (1, 2, 3) for day in (1, 2) for kind in "CG"
+    )
+    found = series(read(saved(tmp_path, table(header, *rows)), frequency="daily", aggregate="sum"))
+    assert found == {f"{n}/{kind}": [24 * n] * 2 for n in (1, 2, 3) for kind in "CG"}
+    meters = long("2024-01-01T00", a=[1] * 48, b=[2] * 48).rename({"series_id": "customer_id"})
+    assert series(read(meters, frequency="daily", aggregate="sum")) == {"a": [24, 24], "b": [48, 48]}
+
+
+def test_weeks_across(tmp_path):
+    rows = [2021, *range(52), None], [2022, *range(52, 104), None]
+    reading = read(saved(tmp_path, table(["Year", *(f"Week {n}" for n in range(1, 54))], *rows)))
+    assert (series(reading), span(reading)[:2]) == ({"value": list(range(104))}, ("weekly", "2021-01-04"))
+
+
+def test_a_start_and_an_end_beside_the_date(tmp_path):
+    rows = ([f"{day}.01.2024", f"{hour}:00", f"{hour + 1}:00", hour] for day in (13, 14) for hour in range(24))
+    assert series(read(saved(tmp_path, table(["Datum", "Anfang", "Ende", "Last"], *rows)))) == {
+        "Last": [*range(24)] * 2
+    }
 
 
 def test_days_of_the_month_across(tmp_path):

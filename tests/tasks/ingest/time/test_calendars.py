@@ -90,6 +90,12 @@ def test_uneven_periods_are_never_a_finer_grid_with_holes(name):
     assert "no even calendar" in refusal(pl.DataFrame({"time": UNEVEN[name], "y": 1000}))
 
 
+def test_a_joined_list_of_occasional_events_is_no_calendar(tmp_path):
+    pl.DataFrame({"time": UNEVEN["twice a month"], "payday": 1}).write_csv(tmp_path / "events.csv")
+    reading = read(long("2020-01-01", a=range(40)), join=tmp_path / "events.csv", past="payday")
+    assert series(reading, "payday")["a"].count(1) == 3
+
+
 def test_naming_the_finer_grid_does_not_make_it_one():
     assert "28 or 35 days apart" in refusal(pl.DataFrame({"time": UNEVEN["4-4-5"], "y": 1000}), frequency="weekly")
 

@@ -91,6 +91,11 @@ def test_rows_after_until_show_that_the_days_before_it_are_covered():
     assert series(read(log, **DAILY, until="2024-01-04 12:00")) == {"y": [1, 1, 0]}
 
 
+def test_an_item_that_was_sold_before_since_is_zero_from_then():
+    rows = pl.concat([long(a=[1] * 5, b=[2]), long("2024-01-04", b=[3], c=[4])])
+    assert series(read(rows, **DAILY, since="2024-01-02")) == {"a": [1] * 4, "b": [0, 0, 3, 0], "c": [4, 0]}
+
+
 def test_a_price_carries_on_over_days_without_a_sale_and_the_future_stays_empty():
     rows = (
         long(a=[2, 9, 9, 3, None, None]).with_columns(price=pl.Series([5, 0, 0, 4, 4, 3])).filter(pl.col("price") > 0)
