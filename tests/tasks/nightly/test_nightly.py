@@ -2,7 +2,9 @@
 
 import json
 import runpy
+import sys
 from datetime import date
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -89,7 +91,8 @@ def test_a_week_of_publishing_scoring_rolling_back_and_pruning(tmp_path, notices
     assert nights == [(day(103), "held", 1), (day(104), "promoted", 5), (day(105), "promoted", 6)]
     assert numbers_in(site.root / "models") == numbers_in(site.root / "forecasts") == [5, 6]
     assert len(client().search_model_versions(f"name = '{site.name}'")) == 2
-    registered = mlflow.pyfunc.load_model(f"models:/{site.name}@champion")
+    with mock.patch.object(sys, "path", sys.path.copy()):  # MLflow adds the model's code, which workers would import.
+        registered = mlflow.pyfunc.load_model(f"models:/{site.name}@champion")
     history = pl.read_csv(site.data).filter(pl.col("time") < day(105)).to_pandas()
     assert registered.predict(history)["forecast"].tolist() == site.forecast()["forecast"].to_list()
 
