@@ -11,6 +11,7 @@ import numpy as np
 Unit = Literal["second", "day", "business_day", "month", "integer"]
 
 HOUR, DAY = 3600, 86_400
+WEEK = 7 * DAY
 EPOCH = np.datetime64("1970-01-01")
 MONTH_END = 31
 _SECONDS = {"second": 1, "day": DAY, "business_day": DAY * 7 / 5, "month": DAY * 365.25 / 12, "integer": 0}

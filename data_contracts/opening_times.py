@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nightcast.data_contracts.grid import DAY, Grid
+from nightcast.data_contracts.grid import DAY, WEEK, Grid
 from nightcast.data_contracts.panel import Panel
 
-WEEK = 7 * DAY
 MIN_CYCLES = 3
 CHANCE = 1e-3  # The most that gaps at random may have of looking like a closure.
 FULLEST = 0.98
@@ -24,6 +23,13 @@ def phases(grid: Grid, positions: np.ndarray) -> np.ndarray:
     """The steps since Monday began, on the local clock."""
     seconds = grid.local_times(positions).astype("datetime64[s]").astype(np.int64)
     return (seconds + 3 * DAY) % WEEK // round(grid.seconds)  # Day 0 was a Thursday.
+
+
+def is_open(grid: Grid, closed: Sequence[int], positions: np.ndarray) -> np.ndarray:
+    if not (closed and len(positions)):
+        return np.ones(len(positions), bool)
+    first = positions.min()
+    return ~np.isin(phases(grid, np.arange(first, positions.max() + 1)), closed)[positions - first]
 
 
 def _never_seen(seen: np.ndarray, chances: np.ndarray) -> np.ndarray:

@@ -171,6 +171,11 @@ class Source(Columns):
         return [place for place in places if place and isinstance(place, str)]
 
     @property
+    def adds_up(self) -> bool:
+        """Whether the rows within a step are summed or counted."""
+        return self.aggregate in ("sum", "count")
+
+    @property
     def hours_end(self) -> bool:
         """Whether the steps are hours that are each named for their end."""
         return bool(self.inferred and self.inferred.hours_end and not self.aggregate)

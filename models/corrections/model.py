@@ -135,9 +135,11 @@ class FittedCorrected(FittedPretrained):
 
     def errors_with_profile(self, history: Panel, age: int) -> np.ndarray:
         """The summed errors, in widths, on windows within the last `age` steps, at each weight of the profile."""
+        if not self.profile:
+            return np.zeros(len(WEIGHTS))
         goal = self.model.goal
         windows = PastWindows.draw(history, goal, JUDGING_WINDOWS, newest=age)
-        if not (self.profile and len(rows := np.flatnonzero(windows.ages <= age))):
+        if not len(rows := np.flatnonzero(windows.ages <= age)):
             return np.zeros(len(WEIGHTS))
         inputs = windows.inputs.take(rows)
         base = forecast_panel(self.network, inputs, goal)

@@ -68,9 +68,9 @@ class Predictor:
         outlook, reasons = self._as_modelled(panel, traits)
         closed = closed_ahead(panel, traits.observed < panel.lengths, self.goal.horizon, known)
         by_step = np.broadcast_to(reasons[:, None], (len(panel), self.goal.horizon))
-        return Published(outlook, panel, closed), by_step if closed is None else np.where(
-            closed, fallback.CLOSED, by_step
-        )
+        if closed is not None:
+            by_step = np.where(closed, fallback.CLOSED, by_step)
+        return Published(outlook, panel, closed), by_step
 
     def _as_modelled(self, panel: Panel, traits: Traits) -> tuple[Outlook, np.ndarray]:
         horizon = self.goal.horizon

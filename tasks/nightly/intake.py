@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import ContractError, NightcastError, TransientError
-from nightcast.data_contracts.opening_times import phases
+from nightcast.data_contracts.opening_times import is_open
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import Config
@@ -58,15 +58,14 @@ def store_of(config: Config) -> Store:
 
 
 def _is_open(version: Version, positions: np.ndarray) -> np.ndarray:
-    closed = Inferred(**version.source.get("inferred") or {}).closed_steps
-    return ~np.isin(phases(version.grid, positions), closed) if closed else np.ones(len(positions), bool)
+    return is_open(version.grid, Inferred(**version.source.get("inferred") or {}).closed_steps, positions)
 
 
 def _thin(config: Config, version: Version) -> np.ndarray:
     """Which of the last steps have far fewer values than is usual."""
     arrived = np.array(version.arrived)
-    is_open = _is_open(version, np.arange(version.present - len(arrived), version.present))
-    return is_open & (arrived < max(config.min_arrived * np.median(arrived[is_open]), 1))
+    was_open = _is_open(version, np.arange(version.present - len(arrived), version.present))
+    return was_open & (arrived < max(config.min_arrived * np.median(arrived[was_open]), 1))
 
 
 def _read(config: Config, store: Store, as_of: clock.Moment | None, due: datetime) -> Reading:

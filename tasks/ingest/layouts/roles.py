@@ -78,7 +78,7 @@ def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str
         target = usual_column(TARGET_NAMES, columns, [*covariates, *ids, *time])
     if not (ids and target):
         labels, numbers = _free_columns(tables, {*ids, *time, *target, *covariates}, source.missing)
-        if is_summed := source.aggregate in ("sum", "count"):
+        if is_summed := source.adds_up:
             numbers = [name for name in numbers if not names_a_transaction(name)]
         if tables[0].time:  # Its only values are those that lay across.
             labels += numbers

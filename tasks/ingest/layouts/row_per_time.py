@@ -108,10 +108,10 @@ def _refuse_unplaced(
     total_row = np.zeros(len(nameless), dtype=bool)
     for name in scan.ids:
         total_row |= as_text(scan.labels.distinct[name]).str.contains(_SUMMARY).fill_null(False).to_numpy()
-    totals = 0
+    totals, has_no_time = 0, (text.str.strip_chars() == "").to_numpy()
     for rows in spool():
         rows = rows.where(~parsed.known[rows.time] | nameless[rows.series])
-        is_empty = (text.str.strip_chars() == "").to_numpy()[rows.time] & (nameless[rows.series] | (not scan.ids))
+        is_empty = has_no_time[rows.time] & (nameless[rows.series] | (not scan.ids))
         rows = rows.where(~(is_empty if counts else np.isnan(rows.values).all(axis=0)))
         summary = total[rows.time] | (total_row[rows.series] & ~parsed.known[rows.time])
         totals += int(summary.sum())

@@ -14,7 +14,7 @@ _CLOCK_END = r"(?::\d\d(?:[.,]\d+)?)?(\s*(?i:[ap]m)?)$"
 
 def resolution_for(source: Source) -> int:
     """The seconds to which the times of a log may be cut; 0 if they must stay whole."""
-    if source.aggregate not in ("sum", "count") or not source.frequency or source.duplicates or source.time_format:
+    if not source.adds_up or not source.frequency or source.duplicates or source.time_format:
         return 0
     step = named_grid(source.frequency).seconds
     return next((seconds for seconds in (TEN_MINUTES, MINUTE) if step and step % seconds == 0), 0)

@@ -84,9 +84,14 @@ def infer_grid(parsed: ParsedTimes, used: np.ndarray) -> Grid | None:
     return Grid("second", spacing[0] // SECOND, spacing[1] // SECOND, timezone=parsed.zone)
 
 
+def on_its_clock(grid: Grid, parsed: ParsedTimes) -> np.ndarray:
+    """The times as the grid counts them: instants if it is finer than a day, otherwise the wall clock's."""
+    return parsed.instant if grid.unit == "second" and parsed.instant is not None else parsed.wall
+
+
 def locate(grid: Grid, parsed: ParsedTimes) -> tuple[np.ndarray, np.ndarray]:
     """Each time's position, and whether it lies exactly there."""
-    micros = parsed.instant if grid.unit == "second" and parsed.instant is not None else parsed.wall
+    micros = on_its_clock(grid, parsed)
     times = micros if parsed.integer else _datetimes(micros)
     positions = grid.positions(times)
     return positions, grid.times(positions) == times

@@ -14,7 +14,7 @@ from nightcast.tasks.ingest.time.bounds import bound, period_of
 from nightcast.tasks.ingest.time.coverage import cut_steps
 from nightcast.tasks.ingest.time.frequency import choose_grid
 from nightcast.tasks.ingest.time.parsed import SECOND, ParsedTimes
-from nightcast.tasks.ingest.time.spacing import ON_GRID, locate
+from nightcast.tasks.ingest.time.spacing import ON_GRID, locate, on_its_clock
 
 
 class FineSteps(NamedTuple):
@@ -52,11 +52,11 @@ def timeline_of(parsed: ParsedTimes, source: Source, notes: list[Note]) -> Timel
         if own and is_finer and not parsed.events and (parts := _fine_steps(grid, own, parsed, wanted, position)):
             cut = _cut_by_parts(parts, wanted, position)
         else:
-            micros = parsed.instant if grid.unit == "second" and parsed.instant is not None else parsed.wall
-            cut = cut_steps(grid, micros[wanted], position[wanted]) if source.aggregate in ("sum", "count") else []
+            micros = on_its_clock(grid, parsed)
+            cut = cut_steps(grid, micros[wanted], position[wanted]) if source.adds_up else []
         last = int(position[wanted].max())
         end = last + (last not in cut)
-        if source.until and later.any() and source.aggregate in ("sum", "count"):  # It covers all up to then.
+        if source.until and later.any() and source.adds_up:  # It covers all up to then.
             end = _steps_until(grid, parsed, wanted, source.until)
             cut = [step for step in cut if step != last] + [last] * (last >= end)
         wanted = _without(cut, grid, wanted, position, notes)
@@ -102,8 +102,7 @@ def _steps_until(grid: Grid, parsed: ParsedTimes, used: np.ndarray, until: str) 
     after, newest = bound(until, "until", parsed), np.flatnonzero(used)[parsed.wall[used].argmax()]
     if parsed.integer:
         return int(grid.positions(np.array([after + 1]))[0])
-    if grid.unit == "second" and parsed.instant is not None:
-        after += parsed.instant[newest] - parsed.wall[newest]
+    after += on_its_clock(grid, parsed)[newest] - parsed.wall[newest]
     return int(grid.positions(np.array([after + SECOND], "datetime64[us]"))[0])
 
 

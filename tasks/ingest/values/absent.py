@@ -6,7 +6,7 @@ import numpy as np
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
-from nightcast.data_contracts.opening_times import closed_phases, phases, steps_per_week
+from nightcast.data_contracts.opening_times import closed_phases, is_open, phases, steps_per_week
 from nightcast.models.arrays import spread_rows
 from nightcast.tasks.ingest.arrays import each_cell
 from nightcast.tasks.ingest.values.extents import Extents
@@ -40,13 +40,6 @@ def _cells(extents: Extents) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     return ((extents.starts[key] + step, extents.offsets[key] + step) for key, step in each_cell(extents.spans))
 
 
-def _is_open(grid: Grid, closed: tuple[int, ...], positions: np.ndarray) -> np.ndarray:
-    if not (closed and len(positions)):
-        return np.ones(len(positions), bool)
-    first = positions.min()
-    return ~np.isin(phases(grid, np.arange(first, positions.max() + 1)), closed)[positions - first]
-
-
 def fill_with_zeros(
     values: np.ndarray,
     filled: np.ndarray,
@@ -58,7 +51,7 @@ def fill_with_zeros(
 ) -> None:
     """In place, up to the position `end`. Covariates carry on from the last row, or a gap would give the zero away."""
     for positions, cells in _cells(extents):
-        absent = ~filled[cells] & (positions < end) & _is_open(grid, closed, positions)
+        absent = ~filled[cells] & (positions < end) & is_open(grid, closed, positions)
         values[:targets, cells[absent]] = 0
         if len(values) > targets:
             last_row = np.maximum.accumulate(cells * (filled[cells] | np.isin(cells, extents.offsets)))
@@ -87,7 +80,7 @@ def refuse_doubt(target: np.ndarray, filled: np.ndarray, grid: Grid, extents: Ex
         cells, first = extents.offsets[key] + np.arange(extents.spans[key]), int(extents.starts[key])
         if steps_per_week(grid) and not filled[cells].all():
             own = np.flatnonzero(closed_phases(grid, filled[cells][None], first)[0]).tolist()
-            cells = cells[_is_open(grid, (*closed, *own), first + np.arange(len(cells)))]
+            cells = cells[is_open(grid, (*closed, *own), first + np.arange(len(cells)))]
         has_row = np.trim_zeros(filled[cells], "b")
         steps += len(has_row)
         if _could_be_sales(target[cells].astype(np.float64), has_row):

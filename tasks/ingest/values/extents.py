@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from nightcast.data_contracts.grid import DAY, Grid
+from nightcast.data_contracts.grid import DAY, WEEK, Grid
 from nightcast.tasks.ingest.observations import Observations, ObservationStream
 
 FAR_POSITION = 2**62  # Beyond any real one.
-WEEK, SEASON, YEAR = 7 * DAY, 93 * DAY, 365 * DAY
+SEASON, YEAR = 93 * DAY, 365 * DAY
 LIVE_SHARE = 0.25  # Of the series, the least that reach the last season in data with one present.
 COHORT_SHARE, MIN_COHORT = 0.15, 5  # So many series that end together, early, show a collection.
 NUMBERED_SHARE = 0.9

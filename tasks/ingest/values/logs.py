@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nightcast.data_contracts.digits import MOST, to_digits, widened
+from nightcast.data_contracts.digits import MOST, narrowed, to_digits, widened
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.models.arrays import run_starts
 from nightcast.tasks.ingest.observations import Observations, ObservationStream
@@ -18,7 +18,7 @@ REPEATED = 0.05  # Readings may show so many of their times twice, as files that
 
 def is_log(observations: ObservationStream, timeline: Timeline, source: Source, keys: int) -> bool:
     """Rows that are summed are events, unless most series have one reading at nearly every step of a finer grid."""
-    if source.aggregate not in ("sum", "count"):
+    if not source.adds_up:
         return False
     if source.aggregate == "count" or source.duplicates == "sum" or source.absent == "zero":
         return True
@@ -45,8 +45,10 @@ def is_log(observations: ObservationStream, timeline: Timeline, source: Source, 
 
 def without_sentinels(observations: ObservationStream, sentinels: Sentinels, numbers: int) -> ObservationStream:
     """Only the series that hold a code are gathered and judged. A small code is an ordinary refund here."""
+    if not sentinels.enabled:
+        return observations
     suspects = np.unique(np.concatenate([rows.series[_may_be_code(rows, numbers)] for rows in observations()]))
-    if not (sentinels.enabled and len(suspects)):
+    if not len(suspects):
         return observations
     judged = Observations.join([rows.where(np.isin(rows.series, suspects)) for rows in observations()])
     judged = judged.where(np.argsort(judged.series, kind="stable"))
@@ -62,7 +64,7 @@ def without_sentinels(observations: ObservationStream, sentinels: Sentinels, num
 
 def _may_be_code(rows: Observations, numbers: int) -> np.ndarray:
     low = np.flatnonzero((rows.values[:numbers] <= CERTAIN.max()).any(axis=0))
-    return low[np.isin(rows.values[:numbers, low].astype(np.float32), CERTAIN).any(axis=0)]
+    return low[np.isin(narrowed(rows.values[:numbers, low]), CERTAIN).any(axis=0)]
 
 
 def tally(
