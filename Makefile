@@ -2,7 +2,7 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: run test test-docs lint settings-page install
+.PHONY: run test test-slow lint settings-page install
 
 run: install
 	$(BIN)/nightcast run tourism-monthly
@@ -10,7 +10,7 @@ run: install
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-docs: install
+test-slow: install
 	$(BIN)/pytest -m slow
 
 lint: install

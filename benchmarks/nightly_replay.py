@@ -2,7 +2,8 @@
 
     python benchmarks/nightly_replay.py TRAIN_2.csv [--nights 30] [--preset fast] [--before-end 62]
 
-The views are real. The late day, the revision, the new and deleted pages, the bot and the bad challenger are staged.
+The views are real. The late day, the revision, the new and deleted pages, the bot, the outage and the bad
+challenger are staged. Any other alert counts as false, though most are real spikes.
 No full retrain is allowed after the first night, so the last champion has been warm-started all the way.
 """
 
@@ -22,7 +23,7 @@ import polars as pl
 import yaml
 
 HORIZON = 62
-MISHAPS = ("late day", "revised day", "new pages", "deleted pages", "bot spike", "bad challenger")
+MISHAPS = ("late day", "revised day", "new pages", "deleted pages", "bot spike", "bad challenger", "outage")
 
 
 def negated(fitted: Any) -> Any:
@@ -47,12 +48,18 @@ class Replay:
     folder: Path
     settings: dict[str, Any]
     nights: dict[int, Any] = field(default_factory=dict)
+    alerts: dict[int, pl.DataFrame] = field(default_factory=dict)
+
+    def busiest(self) -> np.ndarray:
+        """The rows of five much-read pages, which no other mishap touches."""
+        return 25 + np.argsort(-self.table[25:, self.first].fill_null(0).to_numpy())[:5]
 
     def source(self, night: int) -> pl.DataFrame:
         """The file as it stands on a night."""
         at, pages = self.staged, self.table[:, 0].to_numpy()
         views = self.table[:, 1 : 1 + self.first + night].to_numpy().astype(float)
         views[:5, self.first + at["bot spike"] - 1 : self.first + at["bot spike"]] *= 200
+        views[self.busiest(), self.first + at["outage"] - 1 : self.first + at["outage"]] = 0
         if night < at["revised day"]:  # Provisional figures, a tenth too low.
             views[:, self.first - 1] = np.floor(0.9 * views[:, self.first - 1])
         if night == at["late day"]:
@@ -65,6 +72,7 @@ class Replay:
     def run(self, night: int) -> None:
         from nightcast.flows.nightly import nightly
         from nightcast.tasks.nightly import challenger
+        from nightcast.tasks.nightly.disk import root_of
 
         self.source(night).write_parquet(self.folder / "views.parquet")
         config = self.folder / "replay.yaml"
@@ -78,9 +86,27 @@ class Replay:
 
         with patch.object(challenger, "train_warm", spoilt if night == self.staged["bad challenger"] else train_warm):
             self.nights[night] = nightly(str(config), self.table.columns[1 + self.first + night])
+        self.alerts[night] = pl.read_csv(root_of(self.settings["name"]) / "current" / "alerts.csv")
+
+    def false_alerts(self) -> dict[str, Any]:
+        staged = {"bot spike": self.table[:5, 0], "outage": self.table[self.busiest(), 0]}
+        others = dict(self.alerts)
+        for mishap, pages in staged.items():
+            others[self.staged[mishap]] = others[self.staged[mishap]].filter(~pl.col("series_id").is_in(list(pages)))
+        judged, false = sum(night.counts["judged"] for night in self.nights.values()), sum(map(len, others.values()))
+        return {
+            "values judged": judged,
+            "false": false,
+            "share": false / judged,
+            "most": max(map(len, others.values())),
+        }
 
     def noticed(self) -> dict[str, bool]:
         """Whether each mishap left the mark that it should."""
+
+        def alerted(mishap: str, kind: str) -> set[str]:
+            return set(self.alerts[self.staged[mishap]].filter(kind=kind)["series_id"])
+
         on = {mishap: self.nights[night] for mishap, night in self.staged.items()}
         after, last = self.nights[self.staged["late day"] + 1], self.nights[max(self.nights)]
         return {
@@ -88,7 +114,8 @@ class Replay:
             "revised day": on["revised day"].counts["revised"] > 0.9 * len(self.table) - 5,
             "new pages": on["new pages"].counts["new_series"] == 5,
             "deleted pages": last.counts["dead_series"] - self.nights[0].counts["dead_series"] == 5,
-            "bot spike": set(on["bot spike"].spikes) == set(self.table[:5, 0]),
+            "bot spike": set(on["bot spike"].spikes) == set(self.table[:5, 0]) <= alerted("bot spike", "high"),
+            "outage": set(self.table[self.busiest(), 0]) <= alerted("outage", "zero"),
             "bad challenger": on["bad challenger"].decision == "rejected",
         }
 
@@ -122,7 +149,7 @@ def main() -> None:
         table, last = pl.read_csv(options.data, infer_schema_length=None), options.nights - 1
         settings = {"name": "replay", "horizon": HORIZON, "preset": options.preset}
         settings |= {"full_every": 1000, "full_on_drift": False}
-        staged = dict(zip(MISHAPS, (3, 6, 8, 10, 17, 22), strict=True))
+        staged = dict(zip(MISHAPS, (3, 6, 8, 10, 17, 22, 25), strict=True))
         replay = Replay(table, table.width - 1 - options.before_end - last, staged, Path(folder), settings)
         with prefect_server() as wait:
             wait()
@@ -140,6 +167,7 @@ def main() -> None:
         full = [fit.leaderboard.filter(model="ensemble")["seconds"].item() for fit in fits]
         results = {
             "noticed": replay.noticed(),
+            "alerts": replay.false_alerts(),
             "promoted": sum(night.decision == "promoted" for night in replay.nights.values()) - 1,
             "warm seconds, median": statistics.median(replay.nights[n].seconds for n in range(1, options.nights)),
             "full seconds, median": statistics.median(full),

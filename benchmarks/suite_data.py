@@ -14,7 +14,7 @@ from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks import ingest
 from nightcast.tasks.ingest.export import long_table
 from nightcast.tasks.storage.atomic import atomic
-from nightcast.tasks.storage.environment import data_root
+from nightcast.tasks.storage.home import data_root
 
 
 def read(file: str, **settings: object) -> pl.DataFrame:

@@ -6,12 +6,13 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from nightcast.flows.executor import PrefectExecutor
+from nightcast.flows.runs import attended, run_name
 from nightcast.tasks.benchmark.catalogue import create
 from nightcast.tasks.benchmark.run import run_benchmark
 from nightcast.tasks.storage import cache
 
 
-@flow(name="benchmark", persist_result=False)
+@flow(name="benchmark", flow_run_name=run_name, persist_result=False)
 def benchmark(name: str, out: str, full: bool = False, seed: int = 0) -> str:
     """Reproduce a paper's figures, and return them as a table. A run that was stopped resumes.
 
@@ -21,7 +22,8 @@ def benchmark(name: str, out: str, full: bool = False, seed: int = 0) -> str:
         full: Use the paper's own sizes.
         seed: The first random seed.
     """
-    summary = run_benchmark(PrefectExecutor(), create(name, full, seed), Path(out).expanduser().resolve())
+    with attended():
+        summary = run_benchmark(PrefectExecutor(), create(name, full, seed), Path(out).expanduser().resolve())
     create_markdown_artifact(f"```\n{summary}```", name, "The results")
     cache.prune()
     return summary

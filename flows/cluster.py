@@ -14,7 +14,7 @@ from prefect import Task
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.stage import with_progress
 from nightcast.tasks.storage.cache import code_version
-from nightcast.tasks.storage.environment import home
+from nightcast.tasks.storage.home import home
 
 LOOPBACK = "127.0.0.1"
 WORKER_SECONDS = 120
@@ -28,8 +28,10 @@ def run_all(dask: int | str, submissions: Sequence[tuple[Task[..., Any], dict[st
         raise NightcastError(
             "The setting `dask` needs an extra: in Nightcast's folder, pip install '.[dask]'."
         ) from None
-    address = dask if isinstance(dask, str) else _local_cluster(dask).scheduler_address
-    with DaskTaskRunner(address=address) as runner:
+    address, options = dask, {}
+    if isinstance(dask, int):
+        address, options = _local_cluster(dask).scheduler_address, {"security": _local_cluster(dask).security}
+    with DaskTaskRunner(address=str(address), client_kwargs=options) as runner:
         try:
             client = runner.client
         except OSError as error:
@@ -52,6 +54,7 @@ def _local_cluster(workers: int) -> Any:
         n_workers=workers,
         threads_per_worker=1,
         host=LOOPBACK,
+        security=True,  # With keys of its own. Otherwise any local user could have its workers run code.
         dashboard_address=f"{LOOPBACK}:0",
         worker_dashboard_address=f"{LOOPBACK}:0",
         memory_limit=0,  # Dask would count the mapped panel against each worker, and kill it.

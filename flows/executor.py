@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 
 from nightcast.flows import cluster
 from nightcast.models import custom
@@ -68,6 +69,10 @@ class PrefectExecutor(Executor):
 
     def __init__(self, dask: int | str | None = None, models: Sequence[str] = ()) -> None:
         self.dask, self.models = dask, models
+
+    @property
+    def link(self) -> str | None:
+        return flow_run.ui_url
 
     def __call__(self, function: Callable[P, R], /, *arguments: P.args, **keywords: P.kwargs) -> R:
         return task_of(function)(*arguments, **keywords)

@@ -8,13 +8,14 @@ from nightcast.data_contracts.settings.config import OF_SEARCH
 from nightcast.data_contracts.settings.loading import job_config
 from nightcast.flows.executor import PrefectExecutor
 from nightcast.flows.parameters import SearchOverrides
+from nightcast.flows.runs import attended, run_name
 from nightcast.tasks.search.run import run_search
 from nightcast.tasks.search.trials import SplitKind
 from nightcast.tasks.storage import cache
 from nightcast.tasks.validate.data_docs import data_docs_if_broken
 
 
-@flow(name="search", persist_result=False)
+@flow(name="search", flow_run_name=run_name, persist_result=False)
 def search(
     config: str,
     settings: SearchOverrides | None = None,
@@ -32,7 +33,7 @@ def search(
         split: How each trial is scored.
     """
     chosen = job_config(config, settings, OF_SEARCH, "a search")
-    with data_docs_if_broken():
+    with attended(), data_docs_if_broken():
         folder = run_search(PrefectExecutor(chosen.dask, chosen.model_names), chosen, trials, vary or {}, split)
     cache.prune()
     return folder

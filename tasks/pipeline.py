@@ -40,7 +40,7 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
     folder = destination(config, reading.panel.grid)
     trained = fit(execute, config, reading)
     tables = forecast(execute, trained.predictor, reading.panel, config, trained.predictor.forecasts_days)
-    findings = Findings(verdicts, trained, execute(evaluate, trained), tables)
+    findings = Findings(verdicts, trained, execute(evaluate, trained), tables, execute.link)
     execute(report, config, findings, folder)
     return findings, folder.path
 

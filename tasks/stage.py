@@ -50,6 +50,11 @@ def with_progress(items: Sequence[R], label: str) -> Iterable[R]:
 class Executor:
     """Runs stages in this process, and keeps nothing. The flows have one that makes each a Prefect task."""
 
+    @property
+    def link(self) -> str | None:
+        """Where people can see the stages run."""
+        return None
+
     def __call__(self, function: Callable[P, R], /, *arguments: P.args, **keywords: P.kwargs) -> R:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(stage_of(function).retry_on),

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import tempfile
@@ -73,3 +74,17 @@ def prefect_api():
 
         with temporary_settings({PREFECT_API_URL: url}):
             yield url
+
+
+@pytest.fixture
+def notices(prefect_api):
+    """What the block custom-webhook/ops is sent."""
+    from nights import serving
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock
+
+    sent = []
+    with serving(lambda request: sent.append(json.loads(request.body)) or (200, {}, b"")) as url:
+        payload = {"subject": "{{subject}}", "body": "{{body}}"}
+        block = CustomWebhookNotificationBlock(name="ops", url=url, json_data=payload)
+        block.save("ops", overwrite=True, _sync=True)  # The browser's event loop may be running.
+        yield sent

@@ -22,6 +22,7 @@ from nightcast.tasks.nightly.disk import root_of
 
 START = np.datetime64("2024-01-01")
 TINY = ["seasonal-naive", "median-of-medians", "nlinear-exact"]
+BASELINE = ["seasonal-naive"]  # It learns nothing, so each challenger ties with its champion and is promoted.
 
 
 def day(number):
@@ -39,6 +40,12 @@ def write_counts(path, values, names=None):
     rows, days = np.nonzero(~np.isnan(values))
     names = np.array(names or [f"s{row:02d}" for row in range(len(values))])
     pl.DataFrame({"series_id": names[rows], "time": START + days, "y": values[rows, days]}).write_csv(path)
+
+
+def events(notices):
+    found = [notice["subject"].rpartition(": ")[2] for notice in notices]
+    notices.clear()
+    return found
 
 
 class Site:
@@ -72,9 +79,14 @@ class Site:
         paths = (path for path in (self.root / part).rglob("*") if path.is_file() and path.name != "lock")
         return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
 
+    def results(self, part=""):
+        """The same, without the records of when it ran, and the page that tells of them."""
+        changing = {"report.html", "finished.json", "told.json", "failure.txt"}
+        return {path: digest for path, digest in self.files(part).items() if Path(path).name not in changing}
+
     def aliases(self):
         """The night behind each alias in MLflow's registry."""
-        from nightcast.tasks.tracking.tracker import client
+        from nightcast.tasks.tracking.database import client
 
         registry = client()
         return {

@@ -45,8 +45,8 @@ def test_an_export_has_every_digit(tmp_path, wide):
 def test_the_store_has_every_digit_and_sees_a_revision_by_one(tmp_path):
     store, revised = Store(tmp_path), [*METER[:3], METER[3] + 1, *METER[4:]]
     for values in (METER[:8], revised):
-        with store.adding(read(long(a=values))) as (version, _):
-            pass
+        with store.adding(read(long(a=values))) as draft:
+            version = draft.version
     assert (version.changes["new"], version.changes["revised"]) == (2, 1)
     assert [exact(version.reading(store.rebuild(number)))["a"] for number in (1, 2)] == [METER[:8], revised]
 

@@ -46,7 +46,7 @@ CASES = {
     "night": {
         **{"wikimedia": None, "notify": ["custom-webhook/every-setting"], "max_delay": 5, "min_arrived": 0.25},
         **{"retire_after": 9, "full_every": 3, "full_on_drift": False, "warm_effort": 0.5, "gate_steps": 2},
-        **{"hold_nights": 2, "keep_nights": 2, "keep_champions": 2, **BRIEF},
+        **{"hold_nights": 2, "keep_nights": 2, "keep_champions": 2, "weeks_end": True, "alert_at": 4.0, **BRIEF},
     },
 }
 SOURCES = {"text": "sales.csv", "workbook": "book.xlsx", "simulated": "sales.csv", "night": "empty.yaml"}
@@ -151,7 +151,7 @@ def assert_arrived(case, interface):
 
 def test_the_cases_hold_every_setting_at_a_value_of_its_own():
     given = {name: value for settings in CASES.values() for name, value in settings.items()}
-    assert given.keys() | {"out", "schedule", "inferred"} == Config.model_fields.keys()
+    assert given.keys() | {"out", "schedule", "deadline", "inferred"} == Config.model_fields.keys()
     assert all(value != Config.model_fields[name].default for name, value in given.items() if value is not None)
 
 
@@ -193,18 +193,18 @@ def test_deployments(cases):
 
     from nightcast import deployments
 
-    deployments.deploy({})
+    deployed = deployments.deploy({"empty.yaml": Config(name="any", horizon=1, schedule="0 0 29 2 *")}, is_shared=False)
     with get_client(sync_client=True) as client:
-        for flow, count in (("train/train", len(OF_FIT) + 2), ("nightly/nightly", len(Config.model_fields) - 2)):
+        for flow, count in (("train/train", len(OF_FIT) + 2), ("nightly/any", len(Config.model_fields) - 3)):
             schema = client.read_deployment_by_name(flow).parameter_openapi_schema
             described = schema["properties"]["settings"]["anyOf"][0]["properties"]
             assert len(described) == count and all(field["description"] for field in described.values())
         runs = []
         for case in cases.values():
             parameters = {"config": case.source, "settings": case.through("deployment")}
-            flow, more = ("nightly/nightly", {"as_of": AS_OF}) if case.is_night else ("train/train", {})
+            flow, more = ("nightly/any", {"as_of": AS_OF}) if case.is_night else ("train/train", {})
             runs.append(run_deployment(flow, parameters=parameters | more, timeout=0, _sync=True))
-        worker = ["prefect", "worker", "start", "--pool", deployments.POOL, "--run-once"]
+        worker = ["prefect", "worker", "start", "--pool", deployed.pool, "--run-once"]
         done = subprocess.run([sys.executable, "-m", *worker], capture_output=True, text=True)
         assert [client.read_flow_run(run.id).state_name for run in runs] == ["Completed"] * len(runs), done.stderr
     for case in cases.values():
@@ -215,15 +215,18 @@ def test_a_schedule_belongs_to_up(cases, monkeypatch):
     from nightcast.commands import up
     from nightcast.deployments import planned
 
-    def start(stack, configs, *ports):
+    def start(stack, configs, *servers):
         crons.append(planned(configs)[-1]["schedules"][0]["cron"])
         raise KeyboardInterrupt
 
-    crons = []
-    monkeypatch.setattr(up, "start", start)
+    crons, ports = [], ["--prefect-port", "0", "--mlflow-port", "0"]
+    monkeypatch.setattr(up, "_start_servers", lambda *_: [])
+    monkeypatch.setattr(up, "_start_work", start)
     monkeypatch.setattr(up.signal, "signal", lambda *_: None)
     Path("scheduled.yaml").write_text("{horizon: 1, schedule: 5 1 * * *}")
-    assert main(["up", "scheduled.yaml"]) == main(["up", "scheduled.yaml", "--schedule", "0 2 * * *"]) == 0
+    assert (
+        main(["up", "scheduled.yaml", *ports]) == main(["up", "scheduled.yaml", "--schedule", "0 2 * * *", *ports]) == 0
+    )
     assert crons == ["5 1 * * *", "0 2 * * *"]
     with pytest.raises(NightcastError, match="does not apply"):
         nightcast.fit("sales.csv", 1, schedule="0 2 * * *")
@@ -234,4 +237,4 @@ def test_a_single_run_refuses_a_nights_settings(name, prefect_api):
     from nightcast.flows.train import train
 
     with pytest.raises(NightcastError, match=f"'{name}' does not apply to a single run"):
-        train("tourism-monthly", {name: 1})
+        train("tourism-monthly", settings={name: 1})

@@ -25,7 +25,7 @@ def _without(names: tuple[str, ...], *unused: str) -> tuple[str, ...]:
 OF_RUN = (*TRAINING, *RUNNING, "data", *READING)
 OF_FIT = _without(OF_RUN, "data", "dask")
 OF_SEARCH = _without(OF_RUN, "extra_models", "quantiles", "thresholds")
-OF_NIGHT = (*OF_RUN, *_without(NIGHTLY, "schedule"))
+OF_NIGHT = (*OF_RUN, *_without(NIGHTLY, "schedule", "deadline"))
 
 
 class Config(NightlySettings, Source, TrainingSettings, RunSettings):

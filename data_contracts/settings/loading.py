@@ -54,7 +54,7 @@ def settings_of(source: str | PathLike[str]) -> dict[str, Any]:
         return {"name": given} | yaml.safe_load((BUILT_IN / f"{given}.yaml").read_bytes())
     if not path.exists():
         hint = "" if path.suffix else f" Nor is it a built-in config. {suggest(given, built_in_names())}"
-        raise NightcastError(f"There is no file or folder {given!r}; check the path.{hint}")
+        raise NightcastError(f"There is no file or folder {str(path.absolute())!r}; check the path.{hint}")
     stem = path.resolve().name.split(".")[0]
     name = "".join(c if c.isalnum() or c in "_-" else "_" for c in stem).lstrip("-")[:100] or "forecast"
     if path.suffix.lower() not in {".yaml", ".yml"}:

@@ -54,6 +54,14 @@ class NightlySettings(Settings):
     schedule: str = setting(
         "0 4 * * *", "CRON", "When `nightcast up` starts a night, in the config's `timezone` or else in UTC"
     )
+    deadline: float | None = setting(
+        None,
+        "MINUTES",
+        "How long after it is due a night must have finished, or else count as missed",
+        "three hours, or the time to the next night if that is shorter",
+        gt=0,
+        le=1e6,
+    )
     wikimedia: Wikimedia | None = setting(None, "{KEY: VALUE}", "Page views from Wikimedia, in place of `data`")
     notify: Annotated[tuple[Block, ...], BeforeValidator(one_or_several, list[str] | str)] = setting(
         (), "BLOCK", "Prefect's notification blocks to tell, such as `slack-webhook/ops`"
@@ -66,11 +74,17 @@ class NightlySettings(Settings):
         "2 days, or 1 step if that is longer",
         ge=0,
     )
+    weeks_end: bool | None = setting(
+        None, "", "Whether each week is named for its last day, and so is over on the day after", "inferred"
+    )
     min_arrived: float = setting(
         0.5, "SHARE", "A step has arrived once this share of the usual number of series has a value", ge=0, le=1
     )
     retire_after: int | None = setting(
         None, "STEPS", "Steps without a value after which a series is dead", "14 days, and at least 6 steps", ge=1
+    )
+    alert_at: float = setting(
+        5, "NUMBER", "How many of its forecast's standard deviations an actual must be off by to raise an alert", gt=0
     )
 
     full_every: int = setting(14, "NIGHTS", "Nights between full retrains", ge=1)
@@ -89,3 +103,12 @@ class NightlySettings(Settings):
 
     keep_nights: int = setting(14, "NIGHTS", "Nights whose forecasts and models are kept", ge=1)
     keep_champions: int = setting(5, "COUNT", "Earlier champions that `rollback` can reach", ge=1)
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron_line(cls, value: str) -> str:
+        from croniter import croniter  # Few commands need it.
+
+        if not croniter.is_valid(value, strict=True):
+            raise ValueError("give a cron line, such as '0 4 * * *'")
+        return value

@@ -95,6 +95,7 @@ class Inferred(Settings):
     id: tuple[str, ...] = ()
     time: tuple[str, ...] = ()
     target: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # All of the table's, unless newer data may have more that count.
     series: tuple[str, ...] = ()  # The first few ids.
     grid: Grid | None = None
     day_first: bool | None = None

@@ -28,7 +28,7 @@ def installed() -> bool:
 
 
 @cache
-def pipeline(checkpoint: str) -> Any:
+def pipeline(checkpoint: str, revision: str | None) -> Any:
     """A saved model names its checkpoint, so the checkpoint gives weights alone: no class, adapter or kernel."""
     from chronos import Chronos2Pipeline
     from chronos.chronos2 import Chronos2Model
@@ -37,6 +37,7 @@ def pipeline(checkpoint: str) -> Any:
     logging.disable_progress_bar()
     network = Chronos2Model.from_pretrained(
         checkpoint,
+        revision=revision,
         device_map=device().type,
         dtype=torch.float32,
         use_safetensors=True,
@@ -54,6 +55,7 @@ class Chronos(Model):
     @dataclass(frozen=True)
     class Options:
         checkpoint: str = "amazon/chronos-2"  # A name on Hugging Face, or a folder.
+        revision: str | None = None  # By default the newest, which a fitted model then keeps to.
         lookback: int = 1024
         covariates: int = 6  # The most that it is given.
 
@@ -69,8 +71,8 @@ class Chronos(Model):
         self, panel: Panel, warm: Fitted | None = None, effort: float = 1.0, time_limit: float | None = None
     ) -> Fitted:
         """There is nothing to learn. With a time limit, it declines a panel that it could not forecast in time."""
-        fitted = FittedChronos(self)
-        pipeline(self.options.checkpoint)
+        fitted = FittedChronos(replace(self, options=replace(self.options, revision=self._commit())))
+        pipeline(self.options.checkpoint, fitted.model.options.revision)
         if time_limit is not None and len(panel) > BATCH:
             started = time.monotonic()
             fitted.predict(panel.take(spread_rows(len(panel), BATCH)))
@@ -79,6 +81,14 @@ class Chronos(Model):
                     f"it would need {needed:,.0f} s for {len(panel):,} series, and has {time_limit:,.0f}"
                 )
         return fitted
+
+    def _commit(self) -> str | None:
+        """Of a checkpoint on Hugging Face. Without it, a saved model would change whenever its publisher's does."""
+        from huggingface_hub import hf_hub_download
+
+        if Path(self.options.checkpoint).is_dir():
+            return None
+        return Path(hf_hub_download(self.options.checkpoint, "config.json", revision=self.options.revision)).parent.name
 
     def load(self, folder: Path) -> Fitted:
         """One that was saved in format 1 was given no covariates."""
@@ -101,7 +111,9 @@ class FittedChronos(Probabilistic):
             logged = ~(values < 0).any(axis=1, keepdims=True)
             inputs = self.inputs(panel.take(rows), np.where(logged, signed_log(values), values))
             with mixed_precision(True):
-                found, _ = pipeline(options.checkpoint).predict_quantiles(inputs, horizon, list(LEVELS))
+                found, _ = pipeline(options.checkpoint, options.revision).predict_quantiles(
+                    inputs, horizon, list(LEVELS)
+                )
             values = np.sort(torch.cat(found).float().nan_to_num().permute(2, 0, 1).numpy(), axis=0)
             quantiles[:, rows] = np.where(logged, signed_exp(values), values)
         return Forecast.of_quantiles(quantiles)

@@ -13,6 +13,11 @@ from nightcast.data_contracts.settings.loading import load_yaml
 F = TypeVar("F", bound=Callable[..., Any])
 
 STRUCTURED = ("models", "extra_models", "join", "exclude", "wikimedia")  # A value in braces is read as YAML.
+OF_EARLIER_NIGHTS = {
+    "name": "The name under which the nights ran, if it is not the config's",
+    "out": "The folder with copies of the published files, if it is not the config's",
+    "models": "The custom models that the earlier champion uses, if the config no longer names them",
+}
 
 
 def _structured(text: str) -> Any:

@@ -21,6 +21,6 @@ def command(source: str, **flags: Any) -> None:
         from nightcast.tasks.report.verdict import leaderboard_text
 
         wait()
-        folder = train(source, given(flags))
+        folder = train(source, settings=given(flags))
     print(leaderboard_text(load_model(folder, config.model_names)))
     print(f"\nForecast  {folder / FORECAST}\nReport    {folder / REPORT}")

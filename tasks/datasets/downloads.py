@@ -10,7 +10,7 @@ from typing import IO
 
 from nightcast.data_contracts.errors import NightcastError, TransientError, suggest
 from nightcast.tasks.storage.atomic import atomic
-from nightcast.tasks.storage.environment import data_root
+from nightcast.tasks.storage.home import data_root
 
 GZIP_LEVEL = 3  # Much faster than the default, and nearly as small.
 _GITHUB = "https://raw.githubusercontent.com"

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.errors import NightcastError, counted, listed
 
 _NAME = re.compile(
     r"(.+)_((?:[a-z0-9-]+\.)+org)_(all-access|desktop|mobile-app|mobile-web)_(all-agents|user|spider|automated)"
@@ -26,6 +27,10 @@ class Page(NamedTuple):
     project: str
     access: str
     agent: str
+
+    @property
+    def group(self) -> str:
+        return f"{self.project}/{self.access}/{self.agent}"
 
 
 def read_pages(pages: str | Sequence[str]) -> list[Page]:
@@ -60,3 +65,9 @@ def page_features(ids: np.ndarray) -> pl.DataFrame:
         language=pl.when(~hosted).then(language),
         site=pl.when(hosted).then(language + "." + site).otherwise(pl.coalesce(site, "other")),
     )
+
+
+def unknown_pages_sentence(names: Sequence[str]) -> str:
+    encoded = next((name for name in names if unquote(name) != name), None)
+    advice = f"Write {encoded!r} as {unquote(encoded)!r}" if encoded else "Check their spelling and their capitals"
+    return f"Wikimedia has no view of {counted(len(names), 'page')}, so they are unknown: {listed(names, 5)}. {advice}."

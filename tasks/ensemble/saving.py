@@ -75,7 +75,7 @@ def load_model(path: str | PathLike[str], models: Iterable[str] = ()) -> Predict
             for folder in (given / IN_RUN, given):
                 if (folder / MANIFEST).exists():
                     return _read(folder)
-    raise NightcastError(f"There is no model in {str(path)!r}; give the folder of a finished run.")
+    raise NightcastError(f"There is no model in {str(given)!r}; give the folder of a finished run.")
 
 
 def _read(folder: Path) -> Predictor:

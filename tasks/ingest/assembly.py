@@ -21,11 +21,13 @@ from nightcast.tasks.ingest.reshapes.steps import reshaped
 from nightcast.tasks.ingest.table import Table
 
 REMEMBERED_SERIES = 10  # Enough ids to recognise newer data of the same series.
+REMEMBERED_COLUMNS = 200
 
 
 def assemble(tables: Sequence[Table], source: Source, steps_ahead: int) -> Reading:
     tables = [table for table in tables if table.head.height] or tables[:1]
     _check_readable(tables)
+    as_written = columns_of(tables)
     tables = [reshaped(table, source) for table in tables]
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
     declared = find_declared(tables, source)
@@ -41,7 +43,7 @@ def assemble(tables: Sequence[Table], source: Source, steps_ahead: int) -> Readi
         raise NightcastError(f"{tables[0].name} has no values{columns}; check `target`.")
     if not source.inferred:
         panel = _without_empty_columns(panel, data, source, notes)
-    newer = _for_newer_data(source, _inferred(data, covariates, panel))
+    newer = _for_newer_data(source, _inferred(data, covariates, panel, as_written))
     panel, excluded = without_excluded(panel, newer, is_first_reading=not source.inferred)
     if not panel.lengths.any():
         raise NightcastError("`exclude` leaves none of the data's values.")
@@ -67,12 +69,14 @@ def _check_readable(tables: Sequence[Table]) -> None:
             )
 
 
-def _inferred(data: TableData, covariates: Covariates, panel: Panel) -> Inferred:
+def _inferred(data: TableData, covariates: Covariates, panel: Panel, columns: Sequence[str]) -> Inferred:
     scan, roles = data.scan, data.roles
+    is_fixed = data.layout == LONG or (data.layout == COLUMN_PER_SERIES and bool(scan.source.target))
     return Inferred(
         id=tuple(roles.id),
         time=tuple(roles.time),
         target=tuple(roles.target) if data.layout == LONG or scan.source.target else (),
+        columns=tuple(columns) if is_fixed and len(columns) <= REMEMBERED_COLUMNS else (),
         series=tuple(panel.ids[:REMEMBERED_SERIES]),
         grid=panel.grid,
         day_first=scan.hints.day_first if scan.day_first is None else scan.day_first,

@@ -15,6 +15,7 @@ from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
 from nightcast.tasks.ingest.arrays import each_cell
 
 TARGET = "y"
+PROVISIONAL_DAYS = 2  # The newest values may be revised by any amount.
 CELLS = pa.schema(
     pa.field(name, kind, nullable=False)
     for name, kind in (("series", pa.int32()), ("position", pa.int64()), ("value", pa.float64()))
@@ -42,11 +43,11 @@ def blank_panel(grid: Grid, ids: np.ndarray, series: pl.DataFrame, fields: list[
     return Panel(grid, ids, buffers[TARGET], spans.cumsum() - spans, starts, ends - starts, spans, {}, past, future)
 
 
-def last_values(panel: Panel) -> np.ndarray:
+def last_values(panel: Panel, zeros_count: bool = True) -> np.ndarray:
     """The position after each series' last value, or its start."""
     ends = panel.starts.copy()
     for rows, block in panel.blocks():
-        seen = ~np.isnan(block[:, ::-1])
+        seen = ~np.isnan(block[:, ::-1]) if zeros_count else np.abs(block[:, ::-1]) > 0
         ends[rows] = np.where(seen.any(axis=1), panel.ends[rows] - seen.argmax(axis=1), ends[rows])
     return ends
 
@@ -89,9 +90,12 @@ def zeros_of_a_log(new: Panel, whole: Panel, writer: Writer, rows: np.ndarray) -
         yield series[absent], positions[absent], zeros + np.nan, zeros
 
 
-def write_changes(changes: Changes, path: Path, known_until: np.ndarray, was_rounded: bool) -> Counter[str]:
+def write_changes(
+    changes: Changes, path: Path, known_until: np.ndarray, provisional: int, was_rounded: bool
+) -> Counter[str]:
     """Return how many there were of each kind. A value before its series' `known_until` is late.
 
+    A value is replaced if it is revised by over a third, and is not among its series' last `provisional` steps.
     A store of format 1 `was_rounded` to float32, so a value that only gains its lost digits is no revision.
     """
     tally = Counter[str]()
@@ -109,6 +113,9 @@ def write_changes(changes: Changes, path: Path, known_until: np.ndarray, was_rou
             fresh, late, gone = np.isnan(old), positions < known_until[series], np.isnan(values)
             revised = ~fresh & ~gone & ~(was_rounded & (narrowed(old) == narrowed(values)))
             kinds = {"new": fresh & ~late, "late": fresh & late, "revised": revised, "withdrawn": gone}
+            if revised.any():
+                is_far = np.abs(values - old) > np.maximum(np.abs(values), np.abs(old)) / 3
+                kinds["replaced"] = revised & is_far & (positions < known_until[series] - provisional)
             kinds |= {"negative": values < 0, "fractions": np.floor(values) < values}
             tally.update({kind: int(np.count_nonzero(mask)) for kind, mask in kinds.items()}, cells=len(values))
     return tally

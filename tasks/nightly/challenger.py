@@ -20,7 +20,7 @@ GATE_DAYS = 7
 def choose(config: Config, ledger: Ledger, night: Night) -> tuple[Training, Cause]:
     """How to train, and why."""
     if not night.champion:
-        return "full", Cause.OTHER_OUTPUT if ledger.champions else Cause.FIRST_NIGHT
+        return "full", Cause.OTHER_OUTPUT if ledger.champions else Cause.UNDO if ledger.nights else Cause.FIRST_NIGHT
     if night.number <= ledger.held_until:
         return "none", Cause.ROLLBACK
     fulls = [one for one in ledger.nights if one.training == "full" and one.has_model]
@@ -32,7 +32,8 @@ def choose(config: Config, ledger: Ledger, night: Night) -> tuple[Training, Caus
         return "full", Cause.CADENCE
     # Lasting drift earns another retrain once the gate has let go of the days on which it began.
     answered = any(one.cause == Cause.DRIFT and night.number - one.number < GATE_DAYS for one in fulls)
-    if night.drift and config.full_on_drift and not answered:
+    last_gate = ledger.regular[-1].gate
+    if (night.drift or (last_gate and last_gate.both_lose)) and config.full_on_drift and not answered:
         return "full", Cause.DRIFT
     return "warm", Cause.ORDINARY
 

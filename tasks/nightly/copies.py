@@ -4,14 +4,15 @@ import filecmp
 import shutil
 from pathlib import Path
 
+from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.ingest.stage import input_files
 from nightcast.tasks.nightly.disk import root_of
-from nightcast.tasks.nightly.release import RETIRED
+from nightcast.tasks.nightly.release import ALERTS, RETIRED, refresh_page
 from nightcast.tasks.report.run_folder import DAYS, FORECAST, REPORT
 from nightcast.tasks.storage.owned import OwnedFolder, recorded_files
 
-ALWAYS = (REPORT, RETIRED, FORECAST)
+ALWAYS = (REPORT, RETIRED, ALERTS, FORECAST)
 
 
 def _same(one: Path, other: Path) -> bool:
@@ -35,12 +36,28 @@ def check(config: Config) -> None:
         _folder(config, config.out).check(ALWAYS, input_files(config))
 
 
-def update(config: Config) -> None:
-    if not config.out:
-        return
-    folder, current = _folder(config, config.out), root_of(config.name) / "current"
+def _copy(config: Config, out: str) -> None:
+    folder, current = _folder(config, out), root_of(config.name) / "current"
     names = [name for name in (*ALWAYS, DAYS) if (current / name).exists()]
-    if not (folder.record.exists() and all(_same(current / name, folder.path / name) for name in names)):
+    if names and not (folder.record.exists() and all(_same(current / name, folder.path / name) for name in names)):
         with folder.replacing() as draft:
             for name in names:
                 shutil.copy2(current / name, draft / name)
+
+
+def update(config: Config) -> None:
+    """Bring the published page up to date, and then the copies."""
+    if config.out and not _folder(config, config.out).record.exists():
+        _copy(config, config.out)  # While an unrecorded copy of the page can still be told by its original.
+    refresh_page(config)
+    if config.out:
+        _copy(config, config.out)
+
+
+def show_alarms(config: Config) -> bool:
+    """On the published page and its copy. Return whether that could be done: the disk may be what is wrong."""
+    try:
+        update(config)
+    except (OSError, NightcastError):
+        return False
+    return True

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.storage.environment import home
+from nightcast.tasks.storage.atomic import is_locked
+from nightcast.tasks.storage.home import home
 
 FORMAT = 2
 LOCK_SECONDS = 3600
@@ -46,11 +47,7 @@ def read_record(path: Path, kind: type[M]) -> M:
 
 
 def is_busy(root: Path) -> bool:
-    try:
-        with FileLock(root / "lock", timeout=0):
-            return False
-    except Timeout:
-        return True
+    return is_locked(root / "lock")
 
 
 @contextmanager

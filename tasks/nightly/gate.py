@@ -11,8 +11,9 @@ from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import LABELS, average, error_scale, point_errors
 from nightcast.tasks import pipeline
 from nightcast.tasks.ensemble.predictor import Predictor
-from nightcast.tasks.nightly.ledger import Gate
+from nightcast.tasks.nightly.ledger import Gate, is_far_worse
 from nightcast.tasks.nightly.monitoring import baseline
+from nightcast.tasks.report.verdict import baseline_errors
 from nightcast.tasks.stage import Executor
 
 MIN_ORIGINS, MAX_ORIGINS = 4, 24
@@ -44,11 +45,12 @@ def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int)
     goal, end = champion.goal, int(panel.ends.max())
     assert max(champion.trained_until, challenger.trained_until) <= end - held
     sample = panel.take(spread_rows(len(panel), challenger.config.backtest_series))
-    defended, challenged, naive, champion_is_finite = [], [], [], True
+    defended, challenged, seasonal, naive, champion_is_finite = [], [], [], [], True
     for history, truth in _windows(sample, goal, held):
         scale = error_scale(history, goal.season)
         challenged.append(point_errors(goal.metric, _forecast(challenger, history), truth, scale))
-        naive.append(point_errors(goal.metric, baseline("seasonal-naive", goal, history), truth, scale))
+        seasonal.append(point_errors(goal.metric, baseline("seasonal-naive", goal, history), truth, scale))
+        naive.append(point_errors(goal.metric, baseline("naive", goal, history), truth, scale))
         try:
             defended.append(point_errors(goal.metric, _forecast(champion, history), truth, scale))
         except FloatingPointError:
@@ -65,7 +67,8 @@ def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int)
         points=points,
         champion=error(defended) if champion_is_finite and np.isfinite(error(defended)) else None,
         challenger=error(challenged),
-        seasonal_naive=error(naive),
+        seasonal_naive=error(seasonal),
+        naive=error(naive),
     )
 
 
@@ -73,8 +76,23 @@ def ruling(gate: Gate, metric: str) -> tuple[bool, str]:
     """Whether the challenger is promoted, and why."""
     if gate.champion is None:
         return True, "The champion's forecasts were not finite, and the challenger's were."
+    if is_far_worse(gate.challenger, gate.baseline):
+        return False, (
+            f"From {gate.first} to {gate.last} the challenger was far worse than a naive forecast: {LABELS[metric]} "
+            f"{gate.challenger:.5g} against {gate.baseline:.5g} (the champion's {gate.champion:.5g})."
+        )
     promoted = gate.challenger <= gate.champion
     return promoted, (
         f"From {gate.first} to {gate.last} the challenger was {'no worse' if promoted else 'worse'}: {LABELS[metric]} "
         f"{gate.challenger:.5g} against the champion's {gate.champion:.5g} (seasonal naive {gate.seasonal_naive:.5g})."
     )
+
+
+def check_unopposed(challenger: Predictor) -> None:
+    """With no champion to beat, a challenger must at least not be far worse than both baselines in its backtest."""
+    error, baseline = challenger.of_ensemble("error"), max(baseline_errors(challenger).values(), default=0)
+    if is_far_worse(error, baseline):
+        raise NightcastError(
+            f"The new model is far worse than both naive forecasts in its backtest: {LABELS[challenger.goal.metric]} "
+            f"{error:.5g} against {baseline:.5g}. Choose other `models`, or publish it with --accept."
+        )

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import ContractError, NightcastError, TransientError
+from nightcast.data_contracts.grid import HOUR
 from nightcast.data_contracts.opening_times import is_open
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
@@ -18,17 +19,18 @@ from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.reading import Inferred
 from nightcast.tasks.datasets import wikimedia
 from nightcast.tasks.ingest.exclusions import without_excluded
-from nightcast.tasks.ingest.stage import ingest
-from nightcast.tasks.nightly import clock
+from nightcast.tasks.ingest.stage import ingest, input_files
+from nightcast.tasks.nightly import clock, completeness, screening
+from nightcast.tasks.nightly.cells import last_values
 from nightcast.tasks.nightly.disk import root_of
+from nightcast.tasks.nightly.endings import Ending, ending_of
 from nightcast.tasks.nightly.store import Store, Version
 from nightcast.tasks.stage import stage
 from nightcast.tasks.validate.stages import validate
 from nightcast.tasks.validate.verdicts import Verdict
 
-MAX_CHANGED = 0.25  # The share of the stored values that one night may revise or withdraw.
 MAX_LATE_STEPS = 1_000_000
-MANY_SERIES, MANY_VALUES = 20, 1000
+UNKNOWN_PAGE = "unknown: Wikimedia has no view of it"
 
 logger = logging.getLogger(__name__)
 
@@ -36,15 +38,15 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Intake:
     version: Version
-    cutoff: int
-    end: int  # The position after the newest value before the cutoff.
-    panel: Panel  # Every stored series, up to the cutoff.
+    cutoff: int  # By the clock.
+    end: int  # The position after the newest value of a step that is over.
+    panel: Panel  # Every stored series, up to that end.
     overdue: int = 0  # Steps that should have arrived, and have not.
     own_verdicts: Sequence[Verdict] = ()  # Of the user's own suite.
 
     @property
     def as_of(self) -> str:
-        return self.version.grid.label(self.cutoff)
+        return self.version.grid.label(max(self.cutoff, self.end))
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,11 @@ def _read(config: Config, store: Store, as_of: clock.Moment | None, due: datetim
     return ingest(config.changed(**settings))
 
 
-def _overdue(config: Config, version: Version, cutoff: int) -> int:
+def _ending(config: Config) -> Ending | None:
+    return ending_of(input_files(config.changed(join=(), exclude=())))
+
+
+def _overdue(config: Config, version: Version, cutoff: int, has_unknown_zone: bool) -> int:
     grid, thin = version.grid, _thin(config, version)
     if grid.unit == "integer":
         return 0
@@ -102,52 +108,52 @@ def _overdue(config: Config, version: Version, cutoff: int) -> int:
             f"{grid.label(cutoff - 1)}, and `max_delay` allows {allowed}.{partly if thin[-1] else ''} "
             "Run again when the data has come, or give --as-of to replay the past."
         )
-    return overdue
+    may_be_on_time = has_unknown_zone and overdue * grid.seconds <= completeness.HOURS_WEST * HOUR
+    return 0 if may_be_on_time else overdue
 
 
-def _upstream_fault(last: Version, version: Version, panel: Panel, incoming: int) -> str | None:
-    """Why a new version looks like a fault upstream."""
-    changes = version.changes
-    if (changed := changes["revised"] + changes["withdrawn"]) > MAX_CHANGED * max(last.values, MANY_VALUES):
-        return f"it changes {changed:,} of the {last.values:,} stored values"
-    if changes["new_series"] == incoming:
-        return "it has none of the stored series"
-    if changes["negative"] and last.counts and last.values >= MANY_VALUES:
-        return f"it has {changes['negative']:,} negative values, and all that came before were counts"
-    if version.aligned and version.present > last.present and version.arrived[-1] >= MANY_SERIES:
-        zeros = np.sum([(block == 0).sum(axis=0) for _, block in panel.blocks(len(version.arrived))], axis=0)
-        shares, fresh = zeros / np.maximum(version.arrived, 1), version.present - last.present
-        if shares[-1] > 0.95 and shares[:-fresh].max(initial=0) < 0.5 and fresh < len(shares):
-            newest = version.grid.label(version.present - 1)
-            return f"{shares[-1]:.0%} of the values of {newest} are zero, as if written before they were known"
-    return None
-
-
-def at_cutoff(config: Config, version: Version, panel: Panel, cutoff: int) -> Intake:
-    """A version's panel as it was known at a cutoff, without what the config excludes."""
-    end, source = min(cutoff, version.present), config.changed(inferred=version.source.get("inferred"))
+def at_cutoff(config: Config, version: Version, panel: Panel, cutoff: int, whole_until: int | None = None) -> Intake:
+    """A version's panel as it was known at the clock's cutoff, without what the config excludes."""
+    end = min(cutoff if whole_until is None else whole_until, version.present)
+    source = config.changed(inferred=version.source.get("inferred"))
     panel, _ = without_excluded(panel.until(end), source, is_first_reading=version.number == 1)
     return Intake(version, end if cutoff == clock.NEVER else cutoff, end, panel)
+
+
+def _refuse(fault: str | None) -> None:
+    if fault:
+        raise ContractError(f"The data looks broken: {fault}. Mend it, or if it is right, run with --accept.")
 
 
 @stage(retry_on=(TransientError,))
 def take_in(config: Config, as_of: clock.Moment | None, due: datetime, accept: bool = False) -> Intake:
     """Data that is refused leaves the store as it was."""
     store = store_of(config)
-    last, reading = store.latest(), _read(config, store, as_of, due)
+    last, ending = store.latest(), _ending(config)
+    if last and not accept:
+        _refuse(screening.cut_in_a_line(last, ending))
+    reading = _read(config, store, as_of, due)
+    if ending != _ending(config):
+        raise TransientError(f"{config.data} changed while it was being read; run again once it is written.")
+
+    def source_end() -> int:
+        return int(last_values((_read(config, store, None, due) if as_of else reading).panel).max())
+
     cutoff = clock.cutoff_of(reading.panel.grid, as_of, due)
-    reading = replace(reading, panel=reading.panel.until(cutoff))
+    stored_until = last.present if last else None
+    until = completeness.whole_until(config, reading.panel, cutoff, as_of, due, stored_until, source_end)
+    reading = replace(reading, panel=reading.panel.until(until))
     if not last and not reading.panel.lengths.any():
         raise NightcastError(f"There is no data from before {reading.panel.grid.label(cutoff)}; check the source.")
     limits = config.changed(min_observed=None, max_missing_share=None)  # Those two judge the whole history, later.
     _, *own_verdicts = validate(reading, limits)
-    with store.adding(reading, withdraws=not config.wikimedia) as (version, panel):
-        overdue = _overdue(config, version, cutoff)
-        suspect = last and version != last and not accept
-        if last and suspect and (fault := _upstream_fault(last, version, panel, len(reading.panel))):
-            raise ContractError(f"The data looks broken: {fault}. Mend it, or if it is right, run with --accept.")
+    with store.adding(reading, not config.wikimedia, ending) as draft:
+        version = draft.version
+        overdue = _overdue(config, version, cutoff, completeness.has_unknown_zone(version.grid, as_of))
+        if last and version != last and not accept:
+            _refuse(screening.upstream_fault(screening.Arrival(store, last, draft, reading.panel, ending)))
     logger.info("The store is at version %d, with %s values", version.number, f"{version.values:,}")
-    return replace(at_cutoff(config, version, panel, cutoff), overdue=overdue, own_verdicts=own_verdicts)
+    return replace(at_cutoff(config, version, draft.panel, cutoff, until), overdue=overdue, own_verdicts=own_verdicts)
 
 
 def active_series(config: Config, intake: Intake) -> Active:
@@ -158,6 +164,8 @@ def active_series(config: Config, intake: Intake) -> Active:
     dead &= panel.lengths > 0
     left_out = dead | (silent & (panel.spans <= panel.lengths)) if panel.future else dead
     reasons = np.where(dead, f"no value in the last {patience:,} steps", "no new values or future covariates")
+    unknown = (panel.lengths == 0) & bool(config.wikimedia)
+    left_out, reasons = left_out | unknown, np.where(unknown, UNKNOWN_PAGE, reasons)
     retired = {"series_id": panel.ids[left_out].tolist(), "reason": reasons[left_out].tolist()}
     reading = intake.version.reading(panel.take(np.flatnonzero(~left_out)))
     if config.exclude:  # A champion reads newer data without it too.
@@ -169,7 +177,8 @@ def census(config: Config, intake: Intake, active: Active, since: int) -> dict[s
     """What has changed after version `since`, and the state of the series."""
     store, panel = store_of(config), active.reading.panel
     counts = Counter(dict.fromkeys(("new", "late", "revised", "withdrawn", "new_series"), 0))
-    for number in range(since + 1, intake.version.number + 1):
-        counts.update({kind: store.version(number).changes[kind] for kind in counts})
+    for number in store.lineage(intake.version.number):
+        if number > since:
+            counts.update({kind: store.version(number).changes[kind] for kind in counts})
     silent = np.isnan(panel.window(slice(None), panel.ends - 1, 1)[:, 0]) & (panel.lengths > 0)
     return dict(counts) | {"series": len(panel), "silent_series": int(silent.sum()), "dead_series": len(active.retired)}

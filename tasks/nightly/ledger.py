@@ -15,7 +15,9 @@ from nightcast.data_contracts.settings.config import TRAINING, Config
 from nightcast.tasks.nightly.disk import FORMAT, numbers_in, read_record
 
 Training = Literal["full", "warm", "none"]
-Decision = Literal["promoted", "rejected", "failed", "held", "backfilled"]
+Decision = Literal["promoted", "rejected", "failed", "held", "backfilled", "restored"]
+
+FAR_WORSE = 2
 
 # Ledgers keep digests of these settings in this order. One that comes later counts only where it is set.
 OUTPUT_SETTINGS = ("static", "past", "future", "holidays", "horizon", "gap", "metric", "quantiles", "thresholds")
@@ -53,6 +55,7 @@ class Cause(StrEnum):
     FAILURE = "the last training failed"
     CADENCE = "the cadence"
     DRIFT = "drift"
+    UNDO = "data was taken back"
     ORDINARY = "an ordinary night"
 
 
@@ -75,6 +78,30 @@ class Gate(BaseModel):
     champion: float | None  # None if it could not forecast them.
     challenger: float
     seasonal_naive: float
+    naive: float | None = None
+
+    @property
+    def baseline(self) -> float:
+        return min(self.seasonal_naive, self.seasonal_naive if self.naive is None else self.naive)
+
+    @property
+    def both_lose(self) -> bool:
+        """Whether each model is far worse than the better baseline."""
+        return is_far_worse(min(self.challenger, self.champion or self.challenger), self.baseline)
+
+
+def is_far_worse(error: float, baseline: float) -> bool:
+    return error > FAR_WORSE * baseline > 0
+
+
+class Alert(BaseModel):
+    series_id: str
+    time: str
+    kind: Literal["high", "low", "zero"]
+    actual: float
+    forecast: float
+    low: float
+    high: float
 
 
 class Night(BaseModel):
@@ -101,13 +128,21 @@ class Night(BaseModel):
     champion: int = 0
     metric: str = ""
     backtest: float | None = None
+    backtest_baselines: dict[str, float] = {}
+    alerts: list[Alert] = []  # The largest. `counts` has their number, and that of the actuals judged.
+    run_link: str | None = None  # To the run in Prefect.
     rolled_back: bool = False
+    undone: bool = False  # Its data was taken back, and so its model and its forecast no longer count.
     live: Score | None = None  # On all the actuals that have come.
     first_day: Score | None = None
 
     @property
     def has_model(self) -> bool:
-        return self.decision in ("promoted", "rejected")
+        return self.decision in ("promoted", "rejected") and not self.undone
+
+    @property
+    def outcome(self) -> str:
+        return "taken back" if self.undone else "rolled back" if self.rolled_back else self.decision
 
     def is_like(self, other: "Night") -> bool:
         """Whether the errors of the two nights can be compared."""
@@ -144,8 +179,8 @@ class Ledger(BaseModel):
 
     @property
     def regular(self) -> list[Night]:
-        """The nights that published."""
-        return [night for night in self.nights if night.decision != "backfilled"]
+        """The nights that published, and that stand."""
+        return [night for night in self.nights if night.decision != "backfilled" and not night.undone]
 
     @property
     def last(self) -> Night | None:

@@ -64,14 +64,16 @@ def _score(sums: np.ndarray, metric: str) -> Score:
     return Score(points=round(sums[0]), error=error, naive=naive, seasonal_naive=seasonal, coverage=coverage)
 
 
-def score_issued(root: Path, panel: Panel, quantiles: tuple[float, ...]) -> Ledger:
+def score_issued(root: Path, ledger: Ledger, panel: Panel, quantiles: tuple[float, ...]) -> Ledger:
     """The ledger, with every kept forecast scored afresh, so that late and revised actuals count."""
-    ledger = Ledger.load(root)
+    ledger = ledger.model_copy(deep=True)
     index, day = {name: row for row, name in enumerate(panel.ids.tolist())}, steps_in(panel.grid, 1)
     steps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
     groups: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(6)))
-    newest = {night.end: night for night in ledger.nights}  # A night that was run again counts once.
+    newest = {night.end: night for night in ledger.nights if not night.undone}  # One that was run again counts once.
     for night in map(ledger.night, numbers_in(root / "issued")):
+        if night.undone:
+            continue
         sample = pl.read_parquet(numbered(root / "issued", night.number) / SAMPLE, glob=False)
         rows, first = np.array([index[name] for name in sample["series_id"]]), sample["first"].to_numpy()
         width = min(len(sample["forecast"][0]), int((panel.ends[rows] - first).max()))
@@ -80,7 +82,7 @@ def score_issued(root: Path, panel: Panel, quantiles: tuple[float, ...]) -> Ledg
         night.live, night.first_day = (
             _score(part.sum(axis=1), night.metric) if part[0].any() else None for part in (by_step, by_step[:, :day])
         )
-        if newest[night.end] is not night or not night.is_like(ledger.published):
+        if newest[night.end] is not night or not (ledger.champions and night.is_like(ledger.published)):
             continue
         for step in np.flatnonzero(by_step[0]):
             steps[int(step) + 1] += by_step[:, step]

@@ -2,47 +2,47 @@
 
 import logging
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import StrEnum
+from typing import NamedTuple
 
 from nightcast.data_contracts.errors import NightcastError, counted
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.custom import UnnamedModelError
 from nightcast.tasks import pipeline
+from nightcast.tasks.datasets.page_names import unknown_pages_sentence
 from nightcast.tasks.ensemble.evaluation import evaluate
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.trained import Trained
-from nightcast.tasks.nightly import challenger, clock, copies, drift, gate, intake, monitoring, problems, release
-from nightcast.tasks.nightly.disk import locked, root_of
-from nightcast.tasks.nightly.ledger import Ledger, Night, output_digest, training_digest
+from nightcast.tasks.nightly import (
+    alerts,
+    attendance,
+    challenger,
+    clock,
+    copies,
+    drift,
+    gate,
+    intake,
+    monitoring,
+    problems,
+    release,
+)
+from nightcast.tasks.nightly.disk import root_of
+from nightcast.tasks.nightly.events import Event, Notify
+from nightcast.tasks.nightly.ledger import Cause, Ledger, Night, output_digest, training_digest
 from nightcast.tasks.nightly.prune import prune
 from nightcast.tasks.nightly.registration import register
-from nightcast.tasks.nightly.status import night_lines
+from nightcast.tasks.nightly.status import alert_lines, night_lines
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage import cache
+from nightcast.tasks.tracking.tracker import RunAddress
 from nightcast.tasks.tracking.training import track_training
 from nightcast.tasks.train.jobs import Failure
-from nightcast.tasks.validate.data_docs import data_docs_if_broken
 from nightcast.tasks.validate.stages import validate
 from nightcast.tasks.validate.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
-
-
-class Event(StrEnum):
-    FAILURE = "failure"
-    LATE_DATA = "late data"
-    TRAINING_FAILED = "training failed"
-    TRAINING_FAILED_IN_PART = "training failed in part"
-    DRIFT = "drift"
-    PROMOTION = "promotion"
-    MLFLOW_BEHIND = "MLflow is behind"
-
-
-Notify = Callable[[Event, str], list[str]]  # Tells people, and returns a sentence for each way that failed.
 
 
 @dataclass(frozen=True)
@@ -53,24 +53,9 @@ class Request:
     again: bool = False  # Run even if nothing is new.
 
 
-def run_night(execute: Executor, config: Config, request: Request, notify: Notify) -> Ledger | None:
-    """The ledger, with this night at its end; None if nothing was new."""
-    root = root_of(config.name)
-    try:
-        with locked(root), problems.recorded(root) as warnings, data_docs_if_broken():
-            copies.check(config)
-            prune(config)
-            run = NightRun(execute, config, notify, warnings)
-            if (ledger := run.publish(request)) is None:
-                logger.info("Nothing is new since that night was run, so nothing changes")
-            run.finish()
-    except Exception as error:
-        reason = problems.describe(error, root)
-        notify(Event.FAILURE, f"The night stopped, and the last good forecast stays published. {reason}")
-        if problems.disk_is_full(root, error):
-            raise NightcastError(reason) from error
-        raise
-    return ledger
+class Outcome(NamedTuple):
+    ledger: Ledger | None  # With this night at its end; None if nothing was new.
+    tracked: RunAddress | None
 
 
 @dataclass
@@ -81,6 +66,7 @@ class NightRun:
     config: Config
     notify: Notify
     warnings: list[str]
+    accept: bool
     trained: Trained | None = None  # By a full retrain.
 
     def publish(self, request: Request) -> Ledger | None:
@@ -88,7 +74,7 @@ class NightRun:
         if last := ledger.last:
             cutoff = clock.cutoff_of(intake.store_of(config).version(last.version).grid, request.as_of, request.due)
             if cutoff < last.cutoff:
-                done = any(cutoff in (night.cutoff, night.end) for night in ledger.nights)
+                done = any(cutoff in (night.cutoff, night.end) for night in ledger.nights if not night.undone)
                 return None if done else self._announce(self._backfill(ledger, cutoff))
         taken = self.execute(intake.take_in, config, request.as_of, request.due, request.accept)
         if taken.overdue:
@@ -96,21 +82,26 @@ class NightRun:
             self._warn(Event.LATE_DATA, f"As of {taken.as_of}, the data is {late} late. It is not read as zero.")
         state = (taken.version.number, taken.end, training_digest(config))
         unchanged = last and (last.version, last.end, last.training_digest) == state and last.decision != "failed"
-        return None if unchanged and not request.again else self._announce(self._advance(taken))
+        published = None if unchanged and not request.again else self._announce(self.advance(ledger, taken))
+        attendance.finish(config, request.due, taken.version.grid)
+        return published
 
-    def finish(self) -> None:
+    def finish(self) -> RunAddress | None:
         """What follows publishing. Each part can be done again, so the next run finishes what this one cannot."""
         execute, config = self.execute, self.config
         copies.update(config)
         prune(config)
-        error = execute.attempt(register, config)
-        if self.trained and not error:
-            evaluation = execute(evaluate, self.trained)
-            error = execute.attempt(track_training, config, self.trained, evaluation, uuid.uuid4().hex, None)
-        if error:
+        tracked = None
+        try:
+            tracked = execute(register, config)
+            if self.trained:
+                evaluation = execute(evaluate, self.trained)
+                execute(track_training, config, self.trained, evaluation, uuid.uuid4().hex, None, execute.link, tracked)
+        except Exception as error:
             problem = str(error)[:300]
             self._warn(Event.MLFLOW_BEHIND, f"The forecast is published, and MLflow will catch up next run: {problem}")
         cache.prune()
+        return tracked
 
     def _begin(self, taken: intake.Intake, ledger: Ledger) -> tuple[Night, intake.Active, list[Verdict]]:
         """The night's entry for the ledger, the series to forecast, and their contract's verdicts."""
@@ -125,23 +116,32 @@ class NightRun:
             training_digest=training_digest(config),
             output_digest=output_digest(config),
             counts=intake.census(config, taken, active, since),
+            run_link=self.execute.link,
         )
+        if unknown := active.retired.filter(reason=intake.UNKNOWN_PAGE)["series_id"].to_list():
+            self._warn(Event.UNKNOWN_PAGES, unknown_pages_sentence(unknown))
         # A user's own suite has judged the source, as it does for any other command.
         verdicts = self.execute(validate, active.reading, config.changed(expectations=None))
         return night, active, [*verdicts, *taken.own_verdicts]
 
-    def _advance(self, taken: intake.Intake) -> Ledger:
+    def advance(self, ledger: Ledger, taken: intake.Intake, restoring: bool = False) -> Ledger:
+        """Add a night to the ledger, and publish it. In `restoring` older data, a champion is not challenged."""
         execute, config = self.execute, self.config
-        ledger = execute(monitoring.score_issued, root_of(config.name), taken.panel, config.quantiles)
+        ledger = execute(monitoring.score_issued, root_of(config.name), ledger, taken.panel, config.quantiles)
         night, active, verdicts = self._begin(taken, ledger)
         panel = active.reading.panel
         found = execute(drift.find_drift, panel, config.backtest_series)
         night.drift = found.shifts + drift.in_errors(ledger)
         night.counts["spikes"], night.spikes = found.spike_count, found.worst_spikes
+        surprises, night.counts["judged"] = execute(alerts.find_alerts, config, ledger, taken)
+        night.counts["alerts"], night.alerts = len(surprises), alerts.leading(surprises, panel)
         night.champion, champion = self._champion(ledger, night)
         night.training, night.cause = challenger.choose(config, ledger, night)
         newcomer, tables = None, None
-        if night.training == "none":
+        if restoring and champion:
+            night.training, night.cause, night.decision = "none", Cause.UNDO, "restored"
+            night.reason = f"Later data was taken back, and the model of night {night.champion} issued the forecast."
+        elif night.training == "none":
             night.reason = f"No challenger was trained: {night.cause}."
         else:
             try:
@@ -153,9 +153,8 @@ class NightRun:
         issuer = newcomer if night.decision == "promoted" else champion
         assert issuer is not None
         tables = tables or pipeline.forecast(execute, issuer, panel, config, issuer.forecasts_days)
-        return execute(
-            release.publish, config, ledger, night, newcomer, release.Issue(issuer, active, verdicts, tables)
-        )
+        issue = release.Issue(issuer, active, verdicts, tables, surprises)
+        return execute(release.publish, config, ledger, night, newcomer, issue)
 
     def _champion(self, ledger: Ledger, night: Night) -> tuple[int, Predictor | None]:
         """The champion and its night, if it forecasts what the settings now ask for, and with code that they name."""
@@ -186,6 +185,8 @@ class NightRun:
         if champion:
             night.gate = execute(gate.contest, champion, newcomer, panel, held)
             promoted, night.reason = gate.ruling(night.gate, champion.goal.metric)
+        elif not self.accept:
+            gate.check_unopposed(newcomer)
         if not promoted:
             night.decision = "rejected"
             return newcomer, None
@@ -220,6 +221,10 @@ class NightRun:
             logger.info("%s", line)
         if night.decision == "failed":
             self._warn(Event.TRAINING_FAILED, f"Training failed, so the champion issued the forecast. {night.reason}")
+        if night.gate and night.gate.both_lose:
+            self._warn(Event.WORSE_THAN_NAIVE, f"The champion and its challenger both fare badly. {night.reason}")
+        if night.alerts:
+            self.warnings += self.notify(Event.ALERTS, "\n".join(alert_lines(night)))
         if night.drift:
             self.warnings += self.notify(Event.DRIFT, f"As of {night.as_of}: {' '.join(night.drift)}")
         if night.decision == "promoted":

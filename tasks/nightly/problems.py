@@ -4,12 +4,16 @@ import errno
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.nightly.disk import is_busy
+from nightcast.data_contracts.settings.config import Config
+from nightcast.tasks.nightly import attendance
+from nightcast.tasks.nightly.disk import is_busy, root_of
 
-FILE = "trouble.txt"  # It is empty while a run goes on, which takes no room on a full disk.
+FAILURE = "failure.txt"  # It is empty while a run goes on, which takes no room on a full disk.
+WARNINGS = "trouble.txt"
 FULL_BYTES = 16 << 20
 INTERRUPTED = "The last run was interrupted. Run it again; finished training is kept."
 
@@ -36,30 +40,42 @@ def describe(error: BaseException, root: Path) -> str:
     return _explained(said, root, error)
 
 
-def _write(root: Path, lines: list[str]) -> None:
+def _write(path: Path, lines: list[str]) -> None:
     with suppress(OSError):
-        (root / FILE).write_text("\n".join(lines), encoding="utf-8", errors="replace")
+        path.write_text("\n".join(lines), encoding="utf-8", errors="replace")
 
 
-def of_last_run(root: Path) -> list[str]:
-    try:
-        lines = (root / FILE).read_text(encoding="utf-8", errors="replace").splitlines()
-    except FileNotFoundError:
-        return []
-    return lines if lines or is_busy(root) else [_explained(INTERRUPTED, root)]
+def _read(path: Path) -> list[str] | None:
+    with suppress(FileNotFoundError):
+        return path.read_text(encoding="utf-8", errors="replace").splitlines()
+    return None
+
+
+def alarms(config: Config) -> list[str]:
+    """Why the published forecast is older than it should be."""
+    root = root_of(config.name)
+    was_busy, failure = is_busy(root), _read(root / FAILURE)
+    if failure == [] and not (was_busy or is_busy(root)):
+        failure = [_explained(INTERRUPTED, root)]
+    missed = attendance.missed(config, datetime.now(UTC))
+    return [*(failure or []), *([missed] if missed else [])]
+
+
+def warnings_of(config: Config) -> list[str]:
+    return _read(root_of(config.name) / WARNINGS) or []
 
 
 @contextmanager
 def recorded(root: Path) -> Iterator[list[str]]:
     """Yield a list for the run's warnings. They, or the error that ends the run, are kept for `nightcast status`."""
     warnings: list[str] = []
-    _write(root, [])
+    _write(root / FAILURE, [])
+    (root / WARNINGS).unlink(missing_ok=True)
     try:
         yield warnings
     except Exception as error:
-        _write(root, [f"The last run failed. {describe(error, root)}"])
+        _write(root / FAILURE, [f"The last run failed. {describe(error, root)}"])
         raise
     if warnings:
-        _write(root, warnings)
-    else:
-        (root / FILE).unlink(missing_ok=True)
+        _write(root / WARNINGS, warnings)
+    (root / FAILURE).unlink(missing_ok=True)

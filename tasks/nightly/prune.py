@@ -19,7 +19,8 @@ def prune(config: Config) -> None:
     """Keep the last nights; each champion that a rollback can reach, with its last forecast; and open samples."""
     root = root_of(config.name)
     ledger = Ledger.load(root)
-    recent = ledger.nights[-config.keep_nights :]
+    standing = [night for night in ledger.nights if not night.undone]
+    recent = standing[-config.keep_nights :]
     models = {night.number for night in recent if night.has_model} | {night.champion for night in recent}
     forecasts = {night.number for night in (*recent, *map(ledger.newest_of, ledger.champions))}
     oldest = min((night.end for night in recent), default=0) - config.gap - config.horizon
@@ -28,5 +29,5 @@ def prune(config: Config) -> None:
         remove(draft)
     _keep(root / "models", models | set(ledger.champions))
     _keep(root / "forecasts", forecasts)
-    _keep(root / "issued", {night.number for night in ledger.nights if night.end > oldest})
+    _keep(root / "issued", {night.number for night in standing if night.end > oldest})
     _keep(root / "releases", (release - 1, release))  # Someone may still be reading the one before.

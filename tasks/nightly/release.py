@@ -5,21 +5,24 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.saving import IN_RUN, load_model, write_model
-from nightcast.tasks.nightly import monitoring, report
-from nightcast.tasks.nightly.disk import numbered, numbers_in, root_of
+from nightcast.tasks.nightly import alerts, monitoring, report
+from nightcast.tasks.nightly.disk import numbered, numbers_in, read_record, root_of
 from nightcast.tasks.nightly.intake import Active
 from nightcast.tasks.nightly.ledger import Ledger, Night
 from nightcast.tasks.report.run_folder import REPORT, write_forecast
+from nightcast.tasks.report.verdict import baseline_errors
 from nightcast.tasks.storage.atomic import atomic, durable_folder, flush
 from nightcast.tasks.storage.tables import write_table
 from nightcast.tasks.validate.verdicts import Verdict
 
-RETIRED = "retired.csv"
+RETIRED, ALERTS = "retired.csv", "alerts.csv"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Issue:
     active: Active
     verdicts: list[Verdict]
     tables: ForecastTables
+    alerts: pl.DataFrame | None = None  # A night that is filled in later has none.
 
 
 def _model_folder(config: Config, number: int) -> Path:
@@ -50,13 +54,23 @@ def _switch(config: Config, ledger: Ledger) -> None:
     release = numbered(root / "releases", max(numbers_in(root / "releases"), default=0) + 1)
     with durable_folder(release) as draft:
         forecast = numbered(root / "forecasts", ledger.published.number)
-        shutil.copytree(forecast, draft, copy_function=os.link, dirs_exist_ok=True)
+        shutil.copytree(forecast, draft, copy_function=os.link, dirs_exist_ok=True, ignore=lambda *_: [alerts.FILE])
         shutil.copytree(_model_folder(config, ledger.champions[-1]), draft / IN_RUN, copy_function=os.link)
         (draft / REPORT).write_text(report.page(config, ledger), encoding="utf-8")
         (draft / "ledger.json").write_text(ledger.model_dump_json(), encoding="utf-8")
     with atomic(root / "current") as link:
         link.symlink_to(release.relative_to(root))
     flush(root)
+
+
+def refresh_page(config: Config) -> None:
+    """Bring the published page's alarms up to date. It needs no lock, since a run that hangs would be holding it."""
+    release = (root_of(config.name) / "current").resolve()
+    if (release / REPORT).exists():
+        page = report.page(config, read_record(release / "ledger.json", Ledger))
+        if page != (release / REPORT).read_text(encoding="utf-8"):
+            with atomic(release / REPORT) as draft:
+                draft.write_text(page, encoding="utf-8")
 
 
 def publish(config: Config, ledger: Ledger, night: Night, challenger: Predictor | None, issue: Issue) -> Ledger:
@@ -68,10 +82,14 @@ def publish(config: Config, ledger: Ledger, night: Night, challenger: Predictor 
     with durable_folder(numbered(root / "forecasts", night.number)) as draft:
         write_forecast(issue.tables, issue.verdicts, draft)
         write_table(issue.active.retired, draft / RETIRED)
+        if issue.alerts is not None:
+            write_table(issue.alerts.select(alerts.COLUMNS), draft / ALERTS)
+            write_table(issue.alerts, draft / alerts.FILE)
     with durable_folder(numbered(root / "issued", night.number)) as draft:
         sample = monitoring.sample_of(issuer, issue.active.reading.panel, issue.tables.table)
         sample.write_parquet(draft / monitoring.SAMPLE)
-    night = night.model_copy(update={"metric": issuer.goal.metric, "backtest": issuer.of_ensemble("error")})
+    night.metric, night.backtest = issuer.goal.metric, issuer.of_ensemble("error")
+    night.backtest_baselines = baseline_errors(issuer)
     champions = [*ledger.champions, night.number] if night.decision == "promoted" else ledger.champions
     changes = {"nights": [*ledger.nights, night], "champions": champions[-config.keep_champions - 1 :]}
     _switch(config, ledger := ledger.model_copy(update=changes))

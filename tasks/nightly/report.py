@@ -5,13 +5,20 @@ from pathlib import Path
 
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.evaluation.metrics import LABELS
+from nightcast.tasks.nightly import attendance, problems
 from nightcast.tasks.nightly.ledger import Ledger, Score
-from nightcast.tasks.nightly.status import drift_lines, night_lines
+from nightcast.tasks.nightly.status import alert_lines, drift_lines, night_lines
 from nightcast.tasks.report.charts import Chart, Line, chart
 from nightcast.tasks.report.templates import render
-from nightcast.tasks.report.text import number, plain
+from nightcast.tasks.report.text import plain
+from nightcast.tasks.report.verdict import against_baselines
 
 NIGHTS = 90
+# Nobody rewrites the page on a machine that has stopped, so the page itself looks at the clock.
+OVERDUE_SCRIPT = (
+    "const note = document.getElementById('overdue');"
+    "if (note) note.hidden = Date.now() < Date.parse(note.dataset.after);"
+)
 _ERRORS = (
     ("Naive", "naive", "actual"),
     ("Seasonal naive", "seasonal_naive", "second"),
@@ -27,7 +34,9 @@ def _errors(title: str, note: str, scores: dict[int, Score], label: Callable[[in
 
 
 def _charts(ledger: Ledger, metric: str) -> Sequence[Chart]:
-    alike = {night.end: night for night in ledger.nights if night.metric == ledger.published.metric}
+    alike = {
+        night.end: night for night in ledger.nights if night.metric == ledger.published.metric and not night.undone
+    }
     nights = [alike[end] for end in sorted(alike)][-NIGHTS:]
 
     def label(index: int) -> str:
@@ -51,20 +60,18 @@ def _charts(ledger: Ledger, metric: str) -> Sequence[Chart]:
 def verdict(ledger: Ledger) -> str:
     if not ledger.accuracy:
         return "The forecast is published. It will be scored as its actuals come."
-    ours, theirs = ledger.accuracy.overall.error, ledger.accuracy.overall.seasonal_naive
-    figures = f"{LABELS[ledger.published.metric]} {number(ours)} against {number(theirs)}"
-    if ours < 0.995 * theirs:
-        return f"The published forecasts have erred {1 - ours / theirs:.0%} less than the seasonal naive: {figures}."
-    return f"The published forecasts have done no better than the seasonal naive: {figures}."
+    live = ledger.accuracy.overall
+    baselines = {"seasonal-naive": live.seasonal_naive, "naive": live.naive}
+    return f"Since it was issued, the forecast {against_baselines(live.error, baselines, ledger.published.metric)}"
 
 
 def page(config: Config, ledger: Ledger) -> str:
-    issued = ledger.published
+    issued, alarms, upcoming = ledger.published, problems.alarms(config), attendance.next_night(config)
     return render(
         "nightly.html",
         Path(__file__).parent,
         title=config.name,
-        verdict=verdict(ledger),
+        verdict=f"This forecast is from {issued.as_of}, and no newer one has come." if alarms else verdict(ledger),
         scope=f"{issued.counts['series']:,} series, as of {issued.as_of}, from the model of night {issued.champion}",
         ledger=ledger,
         config=config,
@@ -72,10 +79,16 @@ def page(config: Config, ledger: Ledger) -> str:
         charts=_charts(ledger, LABELS[issued.metric]),
         nights=ledger.nights[-NIGHTS:][::-1],
         lines=night_lines(ledger.nights[-1]),
-        alarms=drift_lines(ledger.nights[-1]),
+        drift=drift_lines(ledger.nights[-1]),
+        alarms=alarms,
+        overdue=upcoming and {"after": upcoming[1].isoformat(), "sentence": attendance.missed_sentence(upcoming[0])},
+        script=OVERDUE_SCRIPT,
+        link=ledger.nights[-1].run_link,
     )
 
 
 def summary(ledger: Ledger) -> str:
     """Markdown, for Prefect's UI."""
-    return "\n".join([plain(verdict(ledger)), "", *(f"- {plain(line)}" for line in night_lines(ledger.nights[-1]))])
+    night = ledger.nights[-1]
+    lines = [*night_lines(night), *alert_lines(night)[1:]]
+    return "\n".join([plain(verdict(ledger)), "", *(f"- {plain(line)}" for line in lines)])

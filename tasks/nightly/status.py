@@ -5,18 +5,19 @@ from typing import Any
 from nightcast.data_contracts.errors import counted
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.evaluation.metrics import LABELS
-from nightcast.tasks.nightly import problems
+from nightcast.tasks.nightly import attendance, problems
 from nightcast.tasks.nightly.disk import is_busy, numbered, root_of
 from nightcast.tasks.nightly.ledger import Ledger, Night, Score
-from nightcast.tasks.report.text import text_table
+from nightcast.tasks.report.text import amount, text_table
 
-SHOWN = 10
+SHOWN, ALERTS_SHOWN = 10, 5
 
 
 def facts(config: Config) -> dict[str, Any]:
     root = root_of(config.name)
     ledger = Ledger.load(root)
-    issued = ledger.published if ledger.nights else None
+    issued, alarms = ledger.published if ledger.nights else None, problems.alarms(config)
+    upcoming = attendance.next_night(config)
 
     def night_facts(night: Night) -> dict[str, Any]:
         file = numbered(root / "forecasts", night.number) / "forecast.parquet"
@@ -27,13 +28,16 @@ def facts(config: Config) -> dict[str, Any]:
         "name": config.name,
         "forecast": issued and str(root / "current" / "forecast.parquet"),
         "report": issued and str(root / "current" / "report.html"),
+        "alerts": str(alerts) if (alerts := root / "current" / "alerts.csv").exists() else None,
         "as_of": issued and issued.as_of,
         "metric": issued and issued.metric,
         "champion": issued and issued.champion,
         "earlier_champions": ledger.champions[-2::-1],
         "nights_held": max(ledger.held_until - len(ledger.nights), 0),
-        "running": root.exists() and is_busy(root),
-        "trouble": problems.of_last_run(root),
+        "running": is_busy(root),
+        "next_due": upcoming and upcoming[0].isoformat(),
+        "alarms": alarms,
+        "trouble": alarms + problems.warnings_of(config),
         "accuracy": ledger.accuracy and ledger.accuracy.model_dump(mode="json"),
         "nights": list(map(night_facts, ledger.nights)),
     }
@@ -49,6 +53,20 @@ def drift_lines(night: Night) -> list[str]:
     return [f"Drift: {sentence}" for sentence in night.drift]
 
 
+def _alert_count(night: Night) -> str:
+    judged = counted(night.counts["judged"], "new value")
+    return f"Alerts: {night.counts['alerts']:,} of {judged} lay far from the forecast."
+
+
+def alert_lines(night: Night) -> list[str]:
+    """How many there were, and the largest."""
+    lines = [
+        f"{one.series_id[:80]!r} on {one.time}: {amount(one.actual)}, against {amount(one.low)} to {amount(one.high)}."
+        for one in night.alerts[:ALERTS_SHOWN]
+    ]
+    return [_alert_count(night), *lines] if lines else []
+
+
 def night_lines(night: Night) -> list[str]:
     counts = {kind: f"{count:,}" for kind, count in night.counts.items()}
     lines = [
@@ -57,7 +75,7 @@ def night_lines(night: Night) -> list[str]:
     ]
     if night.spikes:
         lines.append(f"Spikes in {counts['spikes']} series, led by {', '.join(repr(s[:80]) for s in night.spikes)}.")
-    lines += drift_lines(night)
+    lines += alert_lines(night)[:1] + drift_lines(night)
     training = f"Training: {night.training}, for {night.cause}. " if night.training != "none" else ""
     return [*lines, f"{training}{night.decision.capitalize()}. {night.reason}"]
 
@@ -66,15 +84,15 @@ def _table(nights: list[Night]) -> str:
     rows = []
     for night in nights:
         errors = [f"{night.live.error:.4g}", f"{night.live.seasonal_naive:.4g}"] if night.live else ["", ""]
-        decision = "rolled back" if night.rolled_back else night.decision
-        rows.append([night.number, night.as_of, night.training, decision, *errors, "yes" if night.drift else ""])
+        rows.append([night.number, night.as_of, night.training, night.outcome, *errors, "yes" if night.drift else ""])
     return text_table(["night", "as of", "training", "decision", "error", "seasonal naive", "drift"], rows, "rlllrrl")
 
 
 def text(config: Config) -> str:
     root = root_of(config.name)
-    ledger, lines = Ledger.load(root), [f"TROUBLE   {line}" for line in problems.of_last_run(root)]
-    if root.exists() and is_busy(root):
+    ledger, lines = Ledger.load(root), [f"ALARM     {line}" for line in problems.alarms(config)]
+    lines += [f"TROUBLE   {line}" for line in problems.warnings_of(config)]
+    if is_busy(root):
         lines.append("A run is under way.")
     if not ledger.last:
         return "\n".join(
@@ -91,4 +109,6 @@ def text(config: Config) -> str:
         "",
         _table(ledger.nights[-SHOWN:]),
     ]
-    return "\n".join([*lines, "", f"Night {ledger.nights[-1].number}", *night_lines(ledger.nights[-1])])
+    last = ledger.nights[-1]
+    largest = ["", f"The largest alerts; all are in {root / 'current' / 'alerts.csv'}"] if last.alerts else []
+    return "\n".join([*lines, "", f"Night {last.number}", *night_lines(last), *largest, *alert_lines(last)[1:]])

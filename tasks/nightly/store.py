@@ -3,8 +3,10 @@
 Each version's folder has version.json; `series.parquet`, the extent of every series; `ids.parquet`, the series that it
 adds; `static.parquet`, if static covariates changed; and a table of (series, position, value) for each changed field.
 A series keeps its row, and its extent never shrinks, so the tables of versions 1 to N, in order, rebuild version N.
+A version that `restores` an earlier one has no values of its own, and those between the two no longer count.
 """
 
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,6 +29,7 @@ from nightcast.data_contracts.reading import Note, Reading
 from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.values.extents import share_a_present
 from nightcast.tasks.nightly.cells import (
+    PROVISIONAL_DAYS,
     TARGET,
     blank_panel,
     differences,
@@ -37,10 +40,12 @@ from nightcast.tasks.nightly.cells import (
 )
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import FORMAT, numbered, numbers_in, read_record
+from nightcast.tasks.nightly.endings import Ending
 from nightcast.tasks.storage.atomic import durable_folder
 
 NEVER_SEEN = -(2**62)
 RECENT_DAYS = 28
+CHANGES = ("new", "late", "revised", "replaced", "withdrawn", "negative", "new_series")
 
 
 class Version(BaseModel):
@@ -59,9 +64,22 @@ class Version(BaseModel):
     counts: bool  # Whether all of them have been whole and not negative.
     arrived: list[int]  # How many series have a value at each of the last steps.
     changes: dict[str, int]  # New, late, revised and withdrawn values, and new series.
+    ending: Ending | None = None  # Of the source's files.
+    restores: int | None = None
 
     def reading(self, panel: Panel) -> Reading:
         return Reading(panel, self.layout, [Note(text) for text in self.notes], Source(**self.source))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The store as it would be with a reading laid over it."""
+
+    version: Version
+    panel: Panel
+    before: pl.DataFrame  # The table of series, as it is.
+    after: pl.DataFrame  # And as it would be.
+    withdraws: bool
 
 
 class _Unchanged(Exception):
@@ -79,6 +97,17 @@ class Store:
         numbers = numbers_in(self.folder)
         return self.version(numbers[-1]) if numbers else None
 
+    def lineage(self, number: int) -> list[int]:
+        """The versions whose values make up a version, oldest first."""
+        numbers = []
+        while number:
+            if restores := self.version(number).restores:
+                number = restores
+            else:
+                numbers.append(number)
+                number -= 1
+        return numbers[::-1]
+
     def _table(self, number: int, name: str) -> pl.DataFrame:
         with self._intact(path := numbered(self.folder, number) / f"{name}.parquet"):
             return pl.DataFrame(pq.read_table(path, page_checksum_verification=True, partitioning=None))
@@ -91,9 +120,16 @@ class Store:
             raise NightcastError(f"{path} is damaged ({error}); restore it from a backup.") from error
 
     def series(self, number: int) -> pl.DataFrame:
-        """Each series' id and extent, and whether it has ever had a value."""
-        ids = pl.concat(self._table(earlier, "ids") for earlier in range(1, number + 1))
-        return ids.hstack(self._table(number, "series"))
+        """Each series' id and extent, whether it has ever had a value, and where its `latest` in the source was."""
+        ids = pl.concat(self._table(earlier, "ids") for earlier in self.lineage(number))
+        table = ids.hstack(self._table(number, "series"))
+        return table if "latest" in table.columns else table.with_columns(latest=pl.lit(None, pl.Int64))
+
+    def changed_cells(self, number: int) -> pl.LazyFrame:
+        """The series_id, position and value of each of the target's cells that a version wrote."""
+        cells = pl.scan_parquet(numbered(self.folder, number) / "cells-0.parquet", glob=False)
+        ids = pl.lit(self.series(number)["series_id"])
+        return cells.select(ids.gather("series"), "position", pl.col("value").cast(pl.Float64))
 
     def _static(self, version: Version | None) -> dict[str, np.ndarray]:
         table = self._table(version.static_in, "static") if version and version.static_in else pl.DataFrame()
@@ -102,7 +138,7 @@ class Store:
     def _fill(self, panel: Panel, until: int) -> Writer:
         """Returns the target's writer. Covariates keep only the digits of float32."""
         buffers, zero, writer = fields_of(panel), panel.offsets - panel.starts, Writer(panel.values)
-        for number in range(1, until + 1):
+        for number in self.lineage(until):
             version = self.version(number)
             for index, field in enumerate(version.fields):
                 if field in buffers:
@@ -123,9 +159,18 @@ class Store:
         digits = self._fill(panel, number).digits()
         return replace(panel, static=self._static(version), digits=digits).trimmed()
 
+    def restore(self, number: int) -> Version:
+        """Add a version that equals an earlier one."""
+        facts = {"number": numbers_in(self.folder)[-1] + 1, "id": uuid.uuid4().hex, "restores": number}
+        version = self.version(number).model_copy(update=facts | {"changes": dict.fromkeys(CHANGES, 0)})
+        with durable_folder(numbered(self.folder, version.number)) as draft:
+            shutil.copy(numbered(self.folder, number) / "series.parquet", draft)
+            (draft / "version.json").write_text(version.model_dump_json())
+        return version
+
     @contextmanager
-    def adding(self, reading: Reading, withdraws: bool = True) -> Iterator[tuple[Version, Panel]]:
-        """Yield the store as it would be with a reading laid over it. It becomes so if the block succeeds.
+    def adding(self, reading: Reading, withdraws: bool = True, ending: Ending | None = None) -> Iterator[Draft]:
+        """Yield a draft, which joins the store if the block succeeds.
 
         What the reading does not reach stays. With `withdraws`, a gap inside one of its series takes a value back.
         """
@@ -136,13 +181,15 @@ class Store:
                 f"({last.grid.timezone or 'no time zone'}), and the data's {reading.panel.grid.name} steps do not fall "
                 "on them. Mend the data, or give the config a new `name` to start afresh."
             )
-        with suppress(_Unchanged), durable_folder(numbered(self.folder, last.number + 1 if last else 1)) as draft:
-            version, panel = self._write(draft, last, reading, withdraws)
-            yield version, panel.trimmed()
-            if version is last:
+        with suppress(_Unchanged), durable_folder(numbered(self.folder, last.number + 1 if last else 1)) as folder:
+            draft = self._write(folder, last, reading, withdraws, ending)
+            yield draft
+            if draft.version is last:
                 raise _Unchanged
 
-    def _extents(self, last: Version | None, new: Panel, aligned: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _extents(
+        self, last: Version | None, new: Panel, aligned: bool, is_log: bool
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The series so far, and with those of `new`. `source` is a series' row in `new`."""
         ends = last_values(new)
         seen = ends > new.starts
@@ -151,14 +198,17 @@ class Store:
         reaches = np.where(new.spans > 0, new.starts + new.spans, starts) if new.future else starts
         ids = pl.Series(new.ids.tolist(), dtype=pl.String)
         columns = {"series_id": ids, "start": starts, "end": np.minimum(ends, present), "reach": reaches, "seen": seen}
+        columns["latest"] = last_values(new, zeros_count=False) if is_log else ends
         tonight = pl.DataFrame(columns).with_columns(source=pl.int_range(pl.len()))
         before = self.series(last.number) if last else tonight.drop("source").clear()
-        both = pl.concat([before, tonight], how="diagonal").group_by("series_id", maintain_order=True)
-        merged = both.agg(pl.col("start").min(), pl.col("end", "reach", "seen", "source").max())
+        both = pl.concat([before.drop("latest"), tonight], how="diagonal").group_by("series_id", maintain_order=True)
+        merged = both.agg(pl.col("start").min(), pl.col("end", "reach", "seen", "latest", "source").max())
         merged = merged.with_columns(end=pl.lit(present, pl.Int64) if aligned else pl.col("end"))
         return before, merged.with_columns(reach=pl.max_horizontal("end", "reach"))
 
-    def _write(self, draft: Path, last: Version | None, reading: Reading, withdraws: bool) -> tuple[Version, Panel]:
+    def _write(
+        self, draft: Path, last: Version | None, reading: Reading, withdraws: bool, ending: Ending | None
+    ) -> Draft:
         new, number = reading.panel, last.number + 1 if last else 1
         found = reading.source.inferred or Inferred()
         aligned = (
@@ -166,7 +216,7 @@ class Store:
             if last
             else (share_a_present(new.grid, new.ends) if found.shared_end is None else found.shared_end)
         )
-        before, series = self._extents(last, new, aligned)
+        before, series = self._extents(last, new, aligned, found.absent == "zero")
         rows = series["source"].arg_sort(nulls_last=True).head(len(new)).to_numpy().astype(np.int64)
         columns = {field.partition("=")[0] for field in fields_of(new)}  # A level may be absent tonight.
         kept = [field for field in (last.fields if last else []) if field.partition("=")[0] in columns]
@@ -177,14 +227,16 @@ class Store:
 
         known_until = np.full(len(series), NEVER_SEEN)
         known_until[: len(before)] = np.where(before["seen"], before["end"], NEVER_SEEN)
-        tallies = {}
+        tallies, provisional = {}, steps_in(new.grid, PROVISIONAL_DAYS)
         for index, field in enumerate(fields):
             own = writer if field == TARGET else Writer(fields_of(panel)[field])
             changes = differences(new, panel, own, rows, field, withdraws) if field in fields_of(new) else iter(())
             if field == TARGET and last and found.absent == "zero" and new.lengths.any():
                 changes = chain(changes, zeros_of_a_log(new, panel, writer, rows))
             was_rounded = last is not None and last.format == 1
-            tallies[field] = write_changes(changes, draft / f"cells-{index}.parquet", known_until, was_rounded)
+            tallies[field] = write_changes(
+                changes, draft / f"cells-{index}.parquet", known_until, provisional, was_rounded
+            )
         tally, any_changed = tallies[TARGET], any(one["cells"] for one in tallies.values())
         tally["new_series"] = len(series.filter("seen")) - len(before.filter("seen"))
 
@@ -193,7 +245,7 @@ class Store:
         table, same_static = _static_table(static), _static_table(static).equals(_static_table(earlier))
         panel, series = replace(panel, static=static, digits=writer.digits()), series.drop("source")
         if last and not any_changed and same_static and fields == last.fields and len(series) == len(before):
-            return last, panel
+            return Draft(last, panel.trimmed(), before, series, withdraws)
 
         tables = {"ids": series.select("series_id")[len(before) :], "series": series.drop("series_id")}
         static_in = last.static_in if last and static else None
@@ -216,10 +268,11 @@ class Store:
             values=(last.values if last else 0) + tally["new"] + tally["late"] - tally["withdrawn"],
             counts=(last is None or last.counts) and not (tally["negative"] or tally["fractions"]),
             arrived=np.sum([(~np.isnan(block)).sum(axis=0) for _, block in recent], axis=0).tolist(),
-            changes={kind: tally[kind] for kind in ("new", "late", "revised", "withdrawn", "negative", "new_series")},
+            changes={kind: tally[kind] for kind in CHANGES},
+            ending=ending,
         )
         (draft / "version.json").write_text(version.model_dump_json())
-        return version, panel
+        return Draft(version, panel.trimmed(), before, series, withdraws)
 
 
 def _merged_static(earlier: dict[str, np.ndarray], new: Panel, rows: np.ndarray, count: int) -> dict[str, np.ndarray]:

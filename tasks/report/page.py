@@ -42,6 +42,7 @@ class Findings:
     trained: Trained
     evaluation: Evaluation
     forecast: ForecastTables
+    link: str | None = None  # To the run in Prefect.
 
     @property
     def reading(self) -> Reading:
@@ -109,7 +110,7 @@ class Findings:
         panel, predictor = self.reading.panel, self.predictor
         days, backtest = self.forecast.days, self.evaluation.backtest
         contracts = {"input": self.verdicts, "forecast": self.forecast.verdicts}
-        context = {
+        context: dict[str, Any] = {
             "title": predictor.config.name,
             "verdict": verdict(predictor),
             "scope": self.scope(),
@@ -130,4 +131,4 @@ class Findings:
             **self.step_charts(),
             **self.quality(),
         }
-        return render("report.html", **context)
+        return render("report.html", link=self.link, **context)

@@ -16,6 +16,11 @@ def number(value: float | None) -> str:
     return f"{value:,.{max(3 - max(math.floor(math.log10(abs(value))), -4), 0)}f}"
 
 
+def amount(value: float) -> str:
+    """A value of the data, which if it is whole has no decimals."""
+    return f"{value:,.0f}" if value == round(value) and abs(value) < 1e12 else number(value)
+
+
 def plain(text: object) -> str:
     """Text that Markdown shows as it is."""
     return re.sub(r"[^\w\s,%]|_", lambda mark: f"&#{ord(mark[0])};", " ".join(str(text).split()))

@@ -1,6 +1,6 @@
 """A leaderboard in words, for the report, the terminal and Prefect."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from nightcast.models.evaluation.metrics import LABELS
 from nightcast.tasks.ensemble.predictor import Predictor
@@ -8,20 +8,29 @@ from nightcast.tasks.report.text import number, plain, text_table
 from nightcast.tasks.train.presets import BASELINES
 
 
-def verdict(predictor: Predictor) -> str:
+def against_baselines(error: float, baselines: Mapping[str, float], metric: str) -> str:
+    """What follows "the forecast" in a sentence that compares it with the better baseline."""
+    rival = min(baselines, key=baselines.__getitem__)
+    theirs, name = baselines[rival], rival.replace("-", " ")
+    figures = f"{LABELS[metric]} {number(error)} against {number(theirs)}"
+    if error < 0.995 * theirs:
+        return f"erred {1 - error / theirs:.0%} less than the {name} one: {figures}."
+    if error <= 1.005 * theirs:
+        return f"did no better than the {name} one: {figures}."
+    how_much = f"{error / theirs:.1f} times " if error >= 1.5 * theirs > 0 else ""
+    return f"did {how_much}worse than the {name} one, so treat it with care: {figures}."
+
+
+def baseline_errors(predictor: Predictor) -> dict[str, float]:
     errors = dict(predictor.leaderboard.select("model", "error").iter_rows())
-    ours, label = errors["ensemble"], LABELS[predictor.goal.metric]
-    known = [name for name in BASELINES if errors.get(name) is not None]
-    if not known:
-        return f"In the backtest, the forecast's {label} was {number(ours)}."
-    rival = min(known, key=errors.__getitem__)
-    theirs, name = errors[rival], rival.replace("-", " ")
-    figures = f"{label} {number(ours)} against {number(theirs)}"
-    if ours < 0.995 * theirs:
-        return f"In the backtest, the forecast erred {1 - ours / theirs:.0%} less than the {name} one: {figures}."
-    if ours <= 1.005 * theirs:
-        return f"In the backtest, the forecast did no better than the {name} one: {figures}."
-    return f"In the backtest, the forecast did worse than the {name} one, so treat it with care: {figures}."
+    return {name: errors[name] for name in BASELINES if errors.get(name) is not None}
+
+
+def verdict(predictor: Predictor) -> str:
+    error, metric = predictor.of_ensemble("error"), predictor.goal.metric
+    if not (baselines := baseline_errors(predictor)):
+        return f"In the backtest, the forecast's {LABELS[metric]} was {number(error)}."
+    return f"In the backtest, the forecast {against_baselines(error, baselines, metric)}"
 
 
 def _leaderboard(predictor: Predictor, style: str, escape: Callable[[str], str] = str) -> str:

@@ -1,10 +1,12 @@
-"""Files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, and the locks that say who is at work on them."""
 
+import fcntl
 import os
 import shutil
+import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 
@@ -53,3 +55,21 @@ def durable_folder(folder: Path) -> Iterator[Path]:
         yield draft
         flush_all(draft)
     flush(folder.parent)
+
+
+def copy_sqlite(source: Path, target: Path) -> None:
+    """A whole copy of a database, even of one that is being written."""
+    with closing(sqlite3.connect(source)) as read, closing(sqlite3.connect(target)) as written:
+        read.backup(written)
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds the file's lock. Those who only ask do not disturb one another."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from nightcast.tasks.storage import values
 from nightcast.tasks.storage.atomic import atomic, draft_beside, remove
 from nightcast.tasks.storage.digests import files_digest, json_digest
-from nightcast.tasks.storage.environment import SOURCE_FOLDERS, cache_folder
+from nightcast.tasks.storage.environment import SOURCE_FOLDERS
+from nightcast.tasks.storage.home import cache_folder
 
 KEEP_SECONDS = 3 * 24 * 3600
 LIBRARIES = ("numpy", "polars", "torch")

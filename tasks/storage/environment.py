@@ -1,7 +1,10 @@
-"""Where state lives, and the settings that keep the libraries from calling home."""
+"""The settings that the libraries read as they are imported: where to keep state, and not to call home."""
 
 import os
 from pathlib import Path
+
+from nightcast.tasks.storage.consoles import sign_in
+from nightcast.tasks.storage.home import home
 
 # The packages whose code decides a forecast. In a checkout they lie beside `nightcast`, and once installed, inside it.
 SOURCE_FOLDERS = tuple(Path(__file__).resolve().parents[2] / name for name in ("data_contracts", "models", "tasks"))
@@ -16,27 +19,13 @@ NO_TELEMETRY = {
 }
 
 
-def home() -> Path:
-    """The folder of Prefect's and MLflow's databases, the stage cache and the nightly stores."""
-    return Path(os.environ.get("NIGHTCAST_HOME") or "~/.nightcast").expanduser().resolve()
-
-
-def cache_folder() -> Path:
-    return home() / "cache"
-
-
-def data_root() -> Path:
-    """The folder in which named data sets are looked up, and into which they are downloaded."""
-    return Path(os.environ.get("NIGHTCAST_DATA") or home() / "data").expanduser().resolve()
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow' / 'mlflow.db'}"
-
-
 def configure() -> None:
     """Call before importing Prefect, MLflow or Great Expectations."""
     os.environ.update(NO_TELEMETRY)
+    profiles = Path("~/.prefect/profiles.toml").expanduser()
+    if os.environ.get("PREFECT_API_URL") and "PREFECT_HOME" not in os.environ and profiles.is_file():
+        os.environ.setdefault("PREFECT_PROFILES_PATH", str(profiles))  # It may hold the credentials for that server.
+    sign_in()
     os.environ.setdefault("PREFECT_HOME", str(home() / "prefect"))
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "nightcast")
     os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")

@@ -21,7 +21,7 @@ from nightcast.models import custom, registry
 from nightcast.models.base import Fitted
 from nightcast.tasks.storage.atomic import draft_beside, remove
 from nightcast.tasks.storage.digests import file_digest, files_digest, files_in, json_digest
-from nightcast.tasks.storage.environment import cache_folder
+from nightcast.tasks.storage.home import cache_folder
 
 MAPPED_BYTES = 1 << 24  # A larger array is mapped into memory, not read.
 

@@ -3,37 +3,45 @@
 import os
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
 
-from filelock import FileLock
+from nightcast.tasks.tracking import database
 
-from nightcast.tasks.storage.environment import configure, home, tracking_uri
-
-MAX_PARAMETER = 500
+MAX_PARAMETER, MAX_NOTE = 500, 5000
 BATCH = "nightcast_batch"
 MLFLOW_ERRORS = (Exception,)  # What it raises depends on its backend.
 
 
-def client() -> Any:
-    """An MlflowClient. Two processes that create the local database at once would crash, so they take turns."""
-    configure()
-    import mlflow
+@dataclass(frozen=True)
+class RunAddress:
+    experiment: str
+    run: str
 
-    (home() / "mlflow").mkdir(parents=True, exist_ok=True)
-    with FileLock(home() / "mlflow" / "create.lock"):
-        return mlflow.MlflowClient(tracking_uri(), tracking_uri())
+    def _page(self, tab: str) -> str:
+        """Without the query, the UI opens with its pages for language models."""
+        return (
+            f"{database.console()}/#/experiments/{self.experiment}/runs/{self.run}{tab}?workflowType=machine_learning"
+        )
+
+    @property
+    def link(self) -> str:
+        return self._page("")
+
+    @property
+    def report_link(self) -> str:
+        return self._page("/artifacts/report.html")
 
 
 class Tracker:
     """One experiment. Runs that an earlier try left under the same `batch` are deleted, so a retry doubles none."""
 
     def __init__(self, experiment: str, batch: str | None = None) -> None:
-        self.client, self.tags = client(), {BATCH: batch} if batch else {}
-        with FileLock(home() / "mlflow" / "create.lock"):
+        self.client, self.tags = database.client(), {BATCH: batch} if batch else {}
+        with database.turn():
             found = self.client.get_experiment_by_name(experiment)
             if found is None:
-                served = tracking_uri().startswith(("http", "databricks"))  # A server keeps artifacts where it likes.
-                location = None if served else (home() / "mlflow" / "artifacts").as_uri()
+                location = None if database.is_served() else database.artifacts_folder().as_uri()
                 tags = {"mlflow.experimentKind": "custom_model_development"}
                 self.experiment: str = self.client.create_experiment(experiment, location, tags)
             else:
@@ -54,6 +62,7 @@ class Tracker:
         tags: Mapping[str, str] | None = None,
         seconds: float = 0.0,
         error: str | None = None,
+        files: Iterable[Path] = (),
     ) -> str:
         """Log a finished run, and return its id. Each point of `curve` has a `step`, and metrics at that step."""
         from mlflow.entities import Metric, Param
@@ -66,6 +75,15 @@ class Tracker:
         values = [Metric(key, float(value), now, 0) for key, value in metrics.items() if value is not None]
         for point in curve:
             values += [Metric(key, value, now, int(point["step"])) for key, value in point.items() if key != "step"]
-        self.client.log_batch(run, values, [Param(key, str(value)[:MAX_PARAMETER]) for key, value in params.items()])
+        given = [Param(key, str(value)[:MAX_PARAMETER]) for key, value in params.items() if value not in (None, "")]
+        self.client.log_batch(run, values, given)
+        for file in files:
+            self.client.log_artifact(run, str(file))
         self.client.set_terminated(run, "FAILED" if error else "FINISHED", now)
         return run
+
+    def describe(self, run: str, markdown: str, prefect_link: str | None) -> None:
+        """The text at the top of the run's page, with links to its report and to its run in Prefect."""
+        links = [f"[Open the report]({RunAddress(self.experiment, run).report_link})"]
+        links += [f"[Open the run in Prefect]({prefect_link})"] if prefect_link else []
+        self.client.set_tag(run, "mlflow.note.content", f"{' · '.join(links)}\n\n{markdown}"[:MAX_NOTE])

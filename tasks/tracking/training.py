@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ from nightcast.tasks.ensemble.evaluation import Evaluation
 from nightcast.tasks.ensemble.leaderboard import METRICS
 from nightcast.tasks.ensemble.trained import Trained
 from nightcast.tasks.report.run_folder import CONFIG, LEADERBOARD, REPORT
+from nightcast.tasks.report.text import plain
+from nightcast.tasks.report.verdict import verdict
 from nightcast.tasks.stage import stage
 from nightcast.tasks.tracking.packaging import log_model
-from nightcast.tasks.tracking.tracker import MLFLOW_ERRORS, Tracker
+from nightcast.tasks.tracking.tracker import MLFLOW_ERRORS, RunAddress, Tracker
 from nightcast.tasks.train.jobs import Failure, status_of
 from nightcast.tasks.train.presets import BASELINES
 
@@ -21,22 +24,33 @@ logger = logging.getLogger(__name__)
 
 
 @stage("track", retry_on=MLFLOW_ERRORS)
-def track_training(config: Config, trained: Trained, evaluation: Evaluation, batch: str, folder: Path | None) -> None:
-    """With a run's `folder`, its report and its model are logged too."""
+def track_training(
+    config: Config,
+    trained: Trained,
+    evaluation: Evaluation,
+    batch: str,
+    folder: Path | None,
+    prefect_link: str | None,
+    night: RunAddress | None = None,
+) -> RunAddress:
+    """With a run's `folder`, its report and its model are logged too. A night's training goes under its `night`."""
     tracker = Tracker(config.name, batch)
-    run = _log_runs(tracker, config, trained, evaluation)
+    run = _log_runs(tracker, config, trained, evaluation, night)
     if folder:
         for name in (REPORT, LEADERBOARD, CONFIG):
             tracker.client.log_artifact(run, str(folder / name))
-        logger.info("Logged to MLflow as %s", log_model(run, trained.predictor))
+        tracker.describe(run, f"{plain(verdict(trained.predictor))} The results are in {plain(folder)}", prefect_link)
+        logger.info("Logged to MLflow as %s", log_model(run, trained.predictor, "ensemble"))
+    return RunAddress(tracker.experiment, run)
 
 
-def _curve(backtest: Backtest, metric: str) -> list[dict[str, float]]:
-    losses = [{key if key == "step" else f"{key}_loss": v for key, v in point.items()} for point in backtest.curve]
-    return losses + [{"step": k, "fold_error": fold.errors[metric]} for k, fold in enumerate(backtest.folds, start=1)]
+def _curve(backtest: Backtest) -> list[dict[str, float]]:
+    return [{key if key == "step" else f"{key}_loss": v for key, v in point.items()} for point in backtest.curve]
 
 
-def _log_runs(tracker: Tracker, config: Config, trained: Trained, evaluation: Evaluation) -> str:
+def _log_runs(
+    tracker: Tracker, config: Config, trained: Trained, evaluation: Evaluation, night: RunAddress | None
+) -> str:
     """Return the parent run's id. It and its children name their parameters and metrics alike."""
     goal = trained.plan.goal
     board = {row["model"]: row for row in trained.predictor.leaderboard.iter_rows(named=True)}
@@ -59,7 +73,8 @@ def _log_runs(tracker: Tracker, config: Config, trained: Trained, evaluation: Ev
     } | baselines
     curve = [{"step": k, "error_by_step": error} for k, error in enumerate(evaluation.by_step["ensemble"], start=1)]
     params = shared | {"model": "ensemble", "seed": config.seed}
-    parent = tracker.log(config.name, params, scores, curve, seconds=seconds)
+    name = f"{config.name} {'training ' if night else ''}{datetime.now(UTC):%Y-%m-%d %H:%M}"
+    parent = tracker.log(name, params, scores, curve, night.run if night else None, seconds=seconds)
     for outcome in trained.outcomes:
         job, tags = outcome.job, {"status": status_of([outcome])}
         # The compare view opens on the first metric, and on the first parameters by name that differ.
@@ -77,5 +92,5 @@ def _log_runs(tracker: Tracker, config: Config, trained: Trained, evaluation: Ev
             "pinball": board[job.title]["pinball"],
         }
         scores["steps"] = sum(history.steps for history in backtest.histories)
-        tracker.log(job.key, options | params, scores, _curve(backtest, goal.metric), parent, tags, backtest.seconds)
+        tracker.log(job.key, options | params, scores, _curve(backtest), parent, tags, backtest.seconds)
     return parent

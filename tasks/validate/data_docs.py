@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nightcast.data_contracts.errors import ContractError
-from nightcast.tasks.storage.environment import cache_folder
+from nightcast.tasks.storage.home import cache_folder
 from nightcast.tasks.validate import gx
 from nightcast.tasks.validate.contracts import judge_in_library
 from nightcast.tasks.validate.verdicts import BrokenContractError, Verdict

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from samples import QUICK, long_frame, weekly_counts
 
 from nightcast.cli import main
-from nightcast.tasks.tracking import tracker
+from nightcast.tasks.tracking import database
 
 IDS = ["<img src=x onerror=alert(1)>", "=1+1", "</svg><script>document.title='run'</script>", "007"]
 
@@ -67,11 +67,11 @@ def test_prefect_shows_a_task_per_model_and_seed_and_the_summary(run):
 
 
 def test_mlflow_has_a_parent_and_children_named_alike(run):
-    client = tracker.client()
+    client = database.client()
     runs = {
         one.info.run_name: one for one in client.search_runs([client.get_experiment_by_name("whole").experiment_id])
     }
-    parent, child = runs.pop("whole"), runs["mlp-seed-1"]
+    parent, child = runs.pop(next(name for name in runs if name.startswith("whole 20"))), runs["mlp-seed-1"]
     assert len(runs) == 6
     assert {one.data.tags["mlflow.parentRunId"] for one in runs.values()} == {parent.info.run_id}
     assert runs.pop("broken-seed-0").info.status == "FAILED"
@@ -84,7 +84,7 @@ def test_mlflow_has_a_parent_and_children_named_alike(run):
 def test_the_pyfunc_predicts_where_nightcast_is_not_installed(run, tmp_path):
     import mlflow
 
-    client = tracker.client()
+    client = database.client()
     (model,) = client.search_logged_models([client.get_experiment_by_name("whole").experiment_id])
     folder = mlflow.artifacts.download_artifacts(model.artifact_location, dst_path=str(tmp_path))
     assert not list(Path(folder).rglob("*.pkl"))
@@ -169,10 +169,10 @@ def test_a_run_refuses_to_overwrite_files_that_are_not_a_runs(prefect_api, tmp_p
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["run", "absent.csv", "--horizon", "3"], "no file or folder 'absent.csv'"),
+        (["run", "absent.csv", "--horizon", "3"], f"no file or folder '{Path.cwd()}/absent.csv'"),
         (["run", "tourism-montly"], "Did you mean 'tourism-monthly'"),
         (["run", "tourism-monthly", "--metric", "mape"], "'metric' cannot be 'mape'"),
-        (["predict", ".", "absent.csv", "--out", "x.csv"], "no model in '.'"),
+        (["predict", ".", "absent.csv", "--out", "x.csv"], f"no model in '{Path.cwd()}'"),
     ],
 )
 def test_a_mistake_gets_one_sentence(arguments, message, capsys):

@@ -93,7 +93,7 @@ def test_predict_overwrites_no_input_and_no_part_of_a_run(sales, capsys):
     for out in ("sales.csv", "newer.csv", "linked.csv", "rain.csv", "newer_rain.csv", "r/forecast.parquet"):
         assert main(["predict", "r", "newer.csv", "--join", "newer_rain.csv", "--out", out]) == 1, out
         with pytest.raises(NightcastError, match=r"would overwrite|must stay whole"):
-            forecast("r", "newer.csv", out, {"join": "newer_rain.csv"})
+            forecast("r", "newer.csv", out, settings={"join": "newer_rain.csv"})
     assert main(["inspect", "sales.csv", "--join", "rain.csv", "--past", "rain", "--to", "rain.csv"]) == 1
     assert contents() == before
 

@@ -10,7 +10,7 @@ from nights import Site
 
 from nightcast import NightcastError
 from nightcast.flows.executor import PrefectExecutor
-from nightcast.tasks.storage.environment import cache_folder
+from nightcast.tasks.storage.home import cache_folder
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 MODELS = ["seasonal-naive", {"name": "mlp", "seeds": 2, "options": {"steps": 10, "batch_size": 32}}]
@@ -58,15 +58,15 @@ def test_the_forecasts_match_a_local_run_though_a_worker_is_killed(tmp_path_fact
         assert (there.gate, there.decision, remote.facts()["trouble"]) == (here.gate, here.decision, [])
         assert remote.forecast().equals(local.forecast())
     assert mark.exists()
-    assert all(address.startswith("tcp://127.0.0.1:") for address in cluster.scheduler_info()["workers"])
+    assert all(address.startswith("tls://127.0.0.1:") for address in cluster.scheduler_info()["workers"])
 
 
 def test_a_failed_call_gives_its_exception(cluster):
-    good, bad = PrefectExecutor(cluster.scheduler.address).attempt_each(invert, [(2,), (0,)])
+    good, bad = PrefectExecutor(2).attempt_each(invert, [(2,), (0,)])
     assert good == 0.5 and isinstance(bad, ZeroDivisionError)
 
 
 def test_a_worker_with_another_home_is_refused(tmp_path, cluster, monkeypatch):
     monkeypatch.setenv("NIGHTCAST_HOME", str(tmp_path))
     with pytest.raises(NightcastError, match="does not share"):
-        PrefectExecutor(cluster.scheduler.address).each(invert, [(1,)])
+        PrefectExecutor(2).each(invert, [(1,)])

@@ -143,3 +143,29 @@ def test_revin_wraps_any_network(name):
     result = small(name, scaler="revin", log=False).fit(HISTORY)
     moved = panel_of(3 * weekly() + 500).until(CUTOFF)
     np.testing.assert_allclose(result.predict(moved), 3 * result.predict(HISTORY) + 500, rtol=2e-3)
+
+
+def test_a_trained_chronos_keeps_to_its_revision(tmp_path, monkeypatch):
+    """In a cache of Hugging Face's layout, whose `main` then moves on."""
+    folder = tiny_chronos()
+    from chronos.chronos2 import Chronos2Model
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    repository, panel = tmp_path / "models--someone--tiny", panel_of(weekly())
+    network = Chronos2Model.from_pretrained(folder)
+
+    def publish(commit):
+        with torch.no_grad():
+            network.output_patch_embedding.output_layer.bias.add_(0.5)
+        network.save_pretrained(repository / "snapshots" / commit)
+        (repository / "refs").mkdir(exist_ok=True)
+        (repository / "refs" / "main").write_text(commit)
+        chronos.pipeline.cache_clear()
+        return registry.create("chronos-2", GOAL, checkpoint="someone/tiny").fit(panel)
+
+    first = publish("a" * 40)
+    first.save(tmp_path / "saved")
+    before, newer = first.predict(panel), publish("b" * 40).predict(panel)
+    np.testing.assert_array_equal(registry.load(tmp_path / "saved").predict(panel), before)
+    assert not np.allclose(newer, before)

@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
@@ -93,6 +93,28 @@ class Client:
             raise TransientError(
                 f"{url} failed {ATTEMPTS} times, last with {failure}. Nothing was stored; run again later."
             ) from None
+
+    def chunks(self, response: httpx.Response) -> Iterator[bytes]:
+        """A large file's bytes. If the line drops, the rest is asked for, as long as each try brings some more."""
+        done, version = 0, response.headers.get("ETag") or response.headers.get("Last-Modified")
+        with ExitStack() as stack:
+            while True:
+                start = done
+                try:
+                    for chunk in response.iter_bytes():
+                        done += len(chunk)
+                        yield chunk
+                    return
+                except httpx.TransportError:
+                    if not version or done == start:
+                        raise
+                logger.warning("%s was cut off after %s bytes; asking for the rest", response.url, f"{done:,}")
+                time.sleep(FIRST_WAIT)
+                stack.close()
+                headers = {"Range": f"bytes={done}-", "If-Range": version}
+                response = stack.enter_context(self.http.stream("GET", response.url, headers=headers))
+                if not response.headers.get("Content-Range", "").startswith(f"bytes {done}-"):
+                    raise EOFError("the file was cut off, and the server did not send the rest")
 
     def _attempt(self, url: str, read: Callable[[httpx.Response], T]) -> T | None:
         time.sleep(max(self.next_request - time.monotonic(), 0))

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
-import httpx
 import numpy as np
 import polars as pl
 
@@ -23,6 +22,8 @@ from nightcast.tasks.storage.cache import remembered
 AGENTS = ("user", "spider", "automated")
 FIRST_AUTOMATED = "2020-05-01"  # Before it, such views counted as users', and there may be no such file.
 BATCH_BYTES = 32 << 20
+FILE_GIGABYTES = 0.55  # On average.
+ANNOUNCED_DAYS = 3
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +32,10 @@ class _NotYet(Exception):
     """The file is not published."""
 
 
-def _batches(response: httpx.Response) -> Iterator[bytes]:
+def _batches(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Whole lines, a batch at a time. A file may be several bzip2 streams end to end."""
     unpacker, text = bz2.BZ2Decompressor(), bytearray()
-    for chunk in response.iter_bytes():
+    for chunk in chunks:
         while chunk or not (unpacker.needs_input or unpacker.eof):
             if unpacker.eof:
                 unpacker = bz2.BZ2Decompressor()
@@ -66,10 +67,10 @@ def _keys(pages: Sequence[Page]) -> pl.DataFrame:
     return pl.DataFrame(rows, ["key", "row", "wanted"], orient="row")
 
 
-def _totals(keys: pl.DataFrame, count: int, response: httpx.Response) -> np.ndarray:
+def _totals(keys: pl.DataFrame, count: int, chunks: Iterator[bytes]) -> np.ndarray:
     """Each page's views in a file; NaN if its wiki has no line at all."""
     totals, wikis = np.zeros(count), set()
-    for batch in filter(None, _batches(response)):
+    for batch in filter(None, _batches(chunks)):
         lines = pl.read_csv(
             batch,
             has_header=False,
@@ -96,7 +97,7 @@ def _totals(keys: pl.DataFrame, count: int, response: httpx.Response) -> np.ndar
 
 def _file_views(client: Client, path: str, keys: pl.DataFrame, count: int) -> np.ndarray:
     logger.info("Reading %s", path)
-    if (totals := client.get(path, partial(_totals, keys, count))) is None:
+    if (totals := client.get(path, lambda response: _totals(keys, count, client.chunks(response)))) is None:
         raise _NotYet
     return totals
 
@@ -106,6 +107,14 @@ def views(client: Client, pages: Sequence[Page], days: Sequence[int], cutoff: in
     first, keys, agents = min(days, default=cutoff - 1), _keys(pages), np.array([page.agent for page in pages])
     matrix = np.full((len(pages), cutoff - first), np.nan)
     listing = hashlib.sha256("\n".join(page.name for page in pages).encode()).hexdigest()
+    if len(days) > ANNOUNCED_DAYS:
+        files = len(days) * (len(AGENTS) if "all-agents" in agents else len(set(agents)))
+        logger.warning(
+            "Tonight reads %d files of Wikimedia's, about %.0f GB, which takes hours. A later `since` reads less. "
+            "A night that is stopped does not read its finished files again",
+            files,
+            files * FILE_GIGABYTES,
+        )
     for day in days:
         when, total = EPOCH + timedelta(day), np.zeros(len(pages))
         seen, awaited = np.zeros((2, len(pages)), dtype=bool)

@@ -12,6 +12,7 @@ from nights import START, Site, day, serving
 
 from nightcast import NightcastError
 from nightcast.data_contracts.errors import TransientError
+from nightcast.tasks.datasets.page_names import unknown_pages_sentence
 from nightcast.tasks.datasets.wikimedia import client, dumps
 from nightcast.tasks.nightly import clock, intake
 
@@ -21,11 +22,15 @@ NAN = np.nan
 
 
 class Wikimedia:
-    """`views` are the users' of English Wikipedia, by title and day. Days of no views are left out."""
+    """`views` are the users' of English Wikipedia, by title and day. Days of no views are left out.
+
+    As in the service, a day's totals and its articles are loaded apart: `lagging` has the articles that still lack it.
+    """
 
     def __init__(self):
         self.views = {"Seoul": [5, 0, 7, 8, 0, 9], ODD: [0, 0, 3, 0, 0, 0], "Nothing": [0] * 6}
         self.loaded, self.requests, self.troubles = {0, 1, 2, 3}, [], []
+        self.lagging, self.main_page, self.cuts, self.sent = {}, [10**6] * 6, [], []
 
     def __call__(self, request):
         self.requests.append((time.monotonic(), request.path))
@@ -33,12 +38,24 @@ class Wikimedia:
             return 403, {}, b""
         if self.troubles:
             return self.troubles.pop(0)
-        return self.dump(request.path) if request.path.endswith(".bz2") else self.api(request.path)
+        return self.file(request) if request.path.endswith(".bz2") else self.api(request.path)
+
+    def file(self, request):
+        """With ranges, as a web server has them. The line drops after each of `cuts` bytes."""
+        status, _, whole = self.dump(request.path)
+        first, headers = int(request.headers.get("Range", "bytes=0-")[6:-1]), {"ETag": '"1"'}
+        if first:
+            status, headers["Content-Range"] = 206, f"bytes {first}-{len(whole) - 1}/{len(whole)}"
+        self.sent.append(len(body := whole[first:][: self.cuts.pop(0) if self.cuts else None]))
+        return status, headers | {"Content-Length": len(whole) - first}, body
 
     def api(self, path):
         kind, project, _, _, *title, _, first, last = path.split("/")[1:]
-        views = self.views.get(unquote(*title), [0] * 6) if kind == "per-article" else [10**6] * 6
-        stamps = {number: day(number).replace("-", "") for number in sorted(self.loaded) if views[number]}
+        views, loaded = [10**6] * 6, self.loaded
+        if kind == "per-article":
+            views = ({"Main_Page": self.main_page} | self.views).get(unquote(*title), [0] * 6)
+            loaded = {number for number in loaded if unquote(*title) not in self.lagging.get(number, ())}
+        stamps = {number: day(number).replace("-", "") for number in sorted(loaded) if views[number]}
         items = [{"timestamp": f"{s}00", "views": views[n]} for n, s in stamps.items() if first[:8] <= s <= last[:8]]
         found = items and project == "en.wikipedia.org"
         return (200, {}, json.dumps({"items": items}).encode()) if found else (404, {}, b'{"title": "Not found."}')
@@ -88,6 +105,37 @@ def test_an_absent_day_is_zero_only_once_it_is_loaded(wiki, via):
     expected = np.array([[5, 0, 7, 8, 0, 9], [NAN, NAN, 3, 0 if via == "api" else NAN, 0, 0], [NAN] * 6])
     np.testing.assert_array_equal(wiki.night(6, via=via), expected)
     assert (wiki.taken.version.changes["late"], wiki.taken.overdue) == (1, 0)
+
+
+@pytest.mark.parametrize("has_main_page", [True, False])
+def test_a_day_whose_total_comes_before_its_articles_has_not_arrived(wiki, has_main_page):
+    wiki.views, wiki.main_page = {"Busy": [50] * 6, "Other": [60] * 6, "Quiet": [1, 0, 1, 0, 0, 0]}, [has_main_page] * 6
+    wiki.night(4)
+    wiki.loaded.add(4)
+    wiki.lagging = {4: {"Main_Page", *wiki.views}}
+    assert np.isnan(wiki.night(5)[:, 4]).all() and wiki.taken.overdue == 1
+    wiki.lagging = {4: {"Other", "Quiet"}}  # Their load is under way.
+    np.testing.assert_array_equal(wiki.night(5)[:, 4], [50, NAN, NAN])
+    wiki.lagging = {}
+    assert wiki.night(5)[:, 4].tolist() == [50, 60, 0]
+
+
+@pytest.mark.parametrize("via", ["api", "dumps"])
+def test_a_misspelt_or_encoded_title_is_named_as_unknown(wiki, via):
+    wiki.views["Café"] = [9] * 6
+    pages = [f"{title}_en.wikipedia.org_all-access_user" for title in ("Café", "Soeul", "Caf%C3%A9")]
+    wiki.night(4, via=via, pages=pages)
+    active = intake.active_series(wiki.site.config, wiki.taken)
+    assert active.reading.panel.ids.tolist() == pages[:1]
+    assert active.retired.rows() == [(page, intake.UNKNOWN_PAGE) for page in pages[1:]]
+    assert f"as {pages[0]!r}" in unknown_pages_sentence(pages[1:])
+
+
+def test_dumps_are_announced_and_a_cut_one_goes_on_where_it_stopped(wiki, caplog):
+    wiki.cuts = [40, 30]
+    assert wiki.night(4, via="dumps")[0].tolist() == [5, 0, 7, 8]
+    assert sum(wiki.sent[:3]) == len(wiki.dump(wiki.requests[0][1])[2]) and len(wiki.sent) == 6
+    assert "4 files of Wikimedia's, about 2 GB" in caplog.text
 
 
 def test_the_api_rereads_a_window_and_fetches_a_new_page_whole(wiki):

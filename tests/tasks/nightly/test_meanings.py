@@ -18,8 +18,8 @@ DAILY = {"frequency": "daily", "aggregate": "sum"}
 def test_an_item_that_tonights_part_of_the_log_lacks_sold_nothing(tmp_path):
     store = Store(tmp_path)
     for log in (long(a=[1, 1], b=[2, 2], c=[3]), pl.concat([long("2024-01-03", a=[1, 1]), long("2024-01-04", b=[5])])):
-        with store.adding(read(log, **DAILY)) as (version, _):
-            pass
+        with store.adding(read(log, **DAILY)) as draft:
+            version = draft.version
     assert series(version.reading(store.rebuild(2))) == {"a": [1, 1, 1, 1], "b": [2, 2, 0, 5], "c": [3, 0, 0, 0]}
 
 
@@ -28,7 +28,8 @@ def test_a_store_of_format_1_gains_the_digits_that_it_lost_and_counts_no_revisio
     last = store.latest()
     first, (a, b) = last.grid.label(0), store.series(2)["series_id"]
     rows = long(first, **{a: [1.00000001, 2, 30, 7, 123456789], b: [4, None, 6, 8, 9]})
-    with store.adding(read(rows)) as (version, _):
+    with store.adding(read(rows)) as draft:
+        version = draft.version
         assert (version.format, version.changes["revised"], version.changes["new"]) == (2, 0, 2)
     assert exact(version.reading(store.rebuild(3)))[a] == [1.00000001, 2, 30, 7, 123456789]
     assert exact(version.reading(store.rebuild(2)))[a] == [1, 2, 30, 7]

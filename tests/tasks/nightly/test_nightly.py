@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from conftest import ROOT
-from nights import TINY, Site, counts, day, serving, write_counts
+from nights import BASELINE, TINY, Site, counts, day, events, write_counts
 
 import nightcast
 from nightcast import NightcastError
@@ -18,28 +18,9 @@ from nightcast.cli import main
 from nightcast.tasks.nightly.challenger import choose
 from nightcast.tasks.nightly.disk import numbers_in, root_of
 from nightcast.tasks.nightly.ledger import Ledger, Night
-from nightcast.tasks.tracking.tracker import client
+from nightcast.tasks.tracking.database import client
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
-BASELINE = ["seasonal-naive"]  # It learns nothing, so each challenger ties with its champion and is promoted.
-
-
-@pytest.fixture
-def notices():
-    from prefect.blocks.notifications import CustomWebhookNotificationBlock
-
-    sent = []
-    with serving(lambda request: sent.append(json.loads(request.body)) or (200, {}, b"")) as url:
-        payload = {"subject": "{{subject}}", "body": "{{body}}"}
-        block = CustomWebhookNotificationBlock(name="ops", url=url, json_data=payload)
-        block.save("ops", overwrite=True, _sync=True)  # The browser's event loop may be running.
-        yield sent
-
-
-def events(notices):
-    found = [notice["subject"].rpartition(": ")[2] for notice in notices]
-    notices.clear()
-    return found
 
 
 def test_a_week_of_publishing_scoring_rolling_back_and_pruning(tmp_path, notices, capsys):
@@ -53,9 +34,9 @@ def test_a_week_of_publishing_scoring_rolling_back_and_pruning(tmp_path, notices
     assert (first.height, first["time"].min().date()) == (24 * 7, date.fromisoformat(day(100)))
     assert (events(notices), site.aliases()) == (["promotion"], {"champion": 1, "challenger": 1})
 
-    before = site.files()
+    before = site.results()
     assert site.run(100) is None
-    assert (site.files(), notices) == (before, [])
+    assert (site.results(), notices) == (before, [])
 
     night = site.run(102)
     assert (night.training, night.decision, night.gate.first, night.gate.last) == (
@@ -96,12 +77,12 @@ def test_a_week_of_publishing_scoring_rolling_back_and_pruning(tmp_path, notices
     history = pl.read_csv(site.data).filter(pl.col("time") < day(105)).to_pandas()
     assert registered.predict(history)["forecast"].tolist() == site.forecast()["forecast"].to_list()
 
-    before, _ = site.files("releases"), events(notices)
+    before, _ = site.results("releases"), events(notices)
     capsys.readouterr()
     assert main(["nightly", site.path, "--as-of", day(150)]) == 1
     assert "stale" in capsys.readouterr().err and "stale" in notices[0]["body"]
-    assert (site.files("releases"), events(notices)) == (before, ["failure"])
-    assert main(["status", site.path]) == 0
+    assert (site.results("releases"), events(notices)) == (before, ["failure"])
+    assert main(["status", site.path]) == 1
     assert "The last run failed. The data is stale" in capsys.readouterr().out
 
 
@@ -208,11 +189,12 @@ def test_real_nights_with_every_mishap(tmp_path, real_data):
     table = pl.read_csv(real_data / "wikipedia" / "train_2_slice_812.csv.gz", infer_schema_length=None)[200:600:4]
     models = ["seasonal-naive", "median-of-medians", "nlinear-exact"]
     settings = {"name": "replay", "horizon": 14, "models": models, "retire_after": 3, "full_on_drift": False}
-    staged = dict(zip(benchmark["MISHAPS"], (1, 3, 2, 2, 4, 3), strict=True))
+    staged = dict(zip(benchmark["MISHAPS"], (1, 3, 2, 2, 4, 3, 4), strict=True))
     replay = benchmark["Replay"](table, 700, staged, tmp_path, settings)
     for night in range(5):
         replay.run(night)
     assert replay.noticed() == dict.fromkeys(benchmark["MISHAPS"], True)
+    assert replay.false_alerts()["share"] < 0.02
     assert [night.training for night in replay.nights.values()] == ["full", *["warm"] * 4]
     live = Ledger.load(root_of("replay")).accuracy.overall
     assert live.error < live.seasonal_naive and 0.65 < live.coverage < 0.95

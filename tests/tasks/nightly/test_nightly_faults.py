@@ -66,13 +66,13 @@ def fits(site):
 
 
 def assert_whole(site, published):
-    assert site.files("current/") == published
+    assert site.results("current/") == published
     store = store_of(site.config)
     assert store.rebuild(store.latest().number).lengths.sum() == store.latest().values
 
 
 def test_a_kill_at_any_stage_loses_nothing(site, start):
-    published, whole_training = site.files("current/"), fits(site)
+    published, whole_training = site.results("current/"), fits(site)
     for stage in BEFORE_PUBLISHING:
         assert ended(start(site, 101, kill_after=stage)) == -signal.SIGKILL, stage
         assert_whole(site, published)
@@ -90,7 +90,7 @@ def test_a_kill_at_any_stage_loses_nothing(site, start):
 
 def test_writes_that_fail_lose_nothing(site, start):
     site.set(full_every=14)
-    published = site.files("current/")
+    published = site.results("current/")
     fits(site)
     for stage in ("nightcast.tasks.nightly.store:Store._fill", "nightcast.tasks.nightly.monitoring:sample_of"):
         assert ended(start(site, 102, full_after=stage)) == 1

@@ -22,8 +22,8 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 def add(store, ids, values, start=0, grid=Grid("day"), **covariates):  # noqa: B008
     panel = Panel.from_matrix(grid, ids, np.array(values, dtype=np.float32), start, **covariates)
-    with store.adding(Reading(panel, "test")) as (version, _):
-        return version
+    with store.adding(Reading(panel, "test")) as draft:
+        return draft.version
 
 
 def cells(panel, covariate=None):

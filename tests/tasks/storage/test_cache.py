@@ -11,7 +11,7 @@ from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks import pipeline
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage import cache, values
-from nightcast.tasks.storage.environment import cache_folder
+from nightcast.tasks.storage.home import cache_folder
 
 
 @pytest.fixture(autouse=True)
