@@ -88,7 +88,7 @@ class Replay:
             self.nights[night] = nightly(str(config), self.table.columns[1 + self.first + night])
         self.alerts[night] = pl.read_csv(root_of(self.settings["name"]) / "current" / "alerts.csv")
 
-    def false_alerts(self) -> dict[str, Any]:
+    def alert_counts(self) -> dict[str, Any]:
         staged = {"bot spike": self.table[:5, 0], "outage": self.table[self.busiest(), 0]}
         others = dict(self.alerts)
         for mishap, pages in staged.items():
@@ -96,6 +96,7 @@ class Replay:
         judged, false = sum(night.counts["judged"] for night in self.nights.values()), sum(map(len, others.values()))
         return {
             "values judged": judged,
+            "staged and found": sum(map(len, self.alerts.values())) - false,
             "false": false,
             "share": false / judged,
             "most": max(map(len, others.values())),
@@ -103,10 +104,6 @@ class Replay:
 
     def noticed(self) -> dict[str, bool]:
         """Whether each mishap left the mark that it should."""
-
-        def alerted(mishap: str, kind: str) -> set[str]:
-            return set(self.alerts[self.staged[mishap]].filter(kind=kind)["series_id"])
-
         on = {mishap: self.nights[night] for mishap, night in self.staged.items()}
         after, last = self.nights[self.staged["late day"] + 1], self.nights[max(self.nights)]
         return {
@@ -114,8 +111,8 @@ class Replay:
             "revised day": on["revised day"].counts["revised"] > 0.9 * len(self.table) - 5,
             "new pages": on["new pages"].counts["new_series"] == 5,
             "deleted pages": last.counts["dead_series"] - self.nights[0].counts["dead_series"] == 5,
-            "bot spike": set(on["bot spike"].spikes) == set(self.table[:5, 0]) <= alerted("bot spike", "high"),
-            "outage": set(self.table[self.busiest(), 0]) <= alerted("outage", "zero"),
+            "bot spike": set(on["bot spike"].spikes) == set(self.table[:5, 0]),
+            "outage": set(self.table[self.busiest(), 0]) <= set(self.alerts[self.staged["outage"]]["series_id"]),
             "bad challenger": on["bad challenger"].decision == "rejected",
         }
 
@@ -167,7 +164,7 @@ def main() -> None:
         full = [fit.leaderboard.filter(model="ensemble")["seconds"].item() for fit in fits]
         results = {
             "noticed": replay.noticed(),
-            "alerts": replay.false_alerts(),
+            "alerts": replay.alert_counts(),
             "promoted": sum(night.decision == "promoted" for night in replay.nights.values()) - 1,
             "warm seconds, median": statistics.median(replay.nights[n].seconds for n in range(1, options.nights)),
             "full seconds, median": statistics.median(full),

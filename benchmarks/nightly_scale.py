@@ -1,4 +1,4 @@
-"""Times a first night and a warm one on a large wide table, and measures the store's growth.
+"""Times nights on a large wide table: the first, a warm one, two with bad data, and an undo.
 
     python benchmarks/nightly_scale.py WIDE.csv [--as-of 2017-09-10] [--preset fast]
 
@@ -23,29 +23,51 @@ def megabytes(folder: Path) -> float:
     return sum(sizes.values()) / 1e6
 
 
+def timed(label: str, root: Path, *arguments: object, refusal: str | None = None) -> None:
+    before, started = megabytes(root / "store"), time.monotonic()
+    command = [sys.executable, "-m", "nightcast", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        said = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if bool(status) != bool(refusal) or (refusal or "") not in said:
+        sys.exit(f"{label} did not end as it should:\n{said}")
+    wall, cpu, peak = time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+    print(f"{label}: {wall:.0f} s, {cpu:.0f} CPU s, peak {peak:.2f} GiB")
+    print(
+        f"  The store grew {megabytes(root / 'store') - before:.2f} MB, and all files take {megabytes(root):.0f} MB",
+        flush=True,
+    )
+
+
+def write_faulty(source: Path, cut: Path, scaled: Path) -> None:
+    """One without its last row, and one whose last day is 100 times larger."""
+    with source.open("rb") as rows, cut.open("wb") as short, scaled.open("wb") as large:
+        large.write(before := next(rows))
+        for row in rows:
+            short.write(before)
+            start, _, last = (before := row).rstrip().rpartition(b",")
+            large.write(b"%s,%s\n" % (start, b"%r" % (100 * float(last)) if last else b""))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--as-of", type=date.fromisoformat, default=date(2017, 9, 10), help="the first night")
+    parser.add_argument("--as-of", type=date.fromisoformat, default=date(2017, 9, 10), help="the data's last day")
     parser.add_argument("--preset", default="fast")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NIGHTCAST_HOME"] = folder
         config, root = Path(folder, "scale.yaml"), Path(folder, "nightly", "scale")
         config.write_text(json.dumps({"data": str(options.data.resolve()), "horizon": 62, "preset": options.preset}))
+        write_faulty(options.data, cut := Path(folder, "cut.csv"), scaled := Path(folder, "scaled.csv"))
+        second = ["nightly", config, "--as-of", options.as_of + timedelta(1)]
         with prefect_server() as wait:
             wait()
-            for night in range(2):
-                command = ["nightcast", "nightly", str(config), "--as-of", str(options.as_of + timedelta(night))]
-                before, started = megabytes(root / "store"), time.monotonic()
-                process = subprocess.Popen([sys.executable, "-m", *command])
-                _, status, usage = os.wait4(process.pid, 0)
-                if status:
-                    sys.exit("The night failed.")
-                wall, cpu = time.monotonic() - started, usage.ru_utime + usage.ru_stime
-                grown, peak = megabytes(root / "store") - before, usage.ru_maxrss / 2**20
-                print(f"Night {night + 1}: {wall:.0f} s, {cpu:.0f} CPU s, peak {peak:.2f} GiB", flush=True)
-                print(f"  The store grew {grown:.2f} MB, and all its files take {megabytes(root):.0f} MB", flush=True)
+            timed("The first night", root, "nightly", config, "--as-of", options.as_of)
+            timed("A file without its last row", root, *second, "--data", cut, refusal="as in a cut file")
+            timed("A change of unit", root, *second, "--data", scaled, refusal="change of unit")
+            timed("A warm night", root, *second)
+            timed("Undo", root, "undo", config)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import polars as pl
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import time_column
 from nightcast.data_contracts.settings.config import Config
-from nightcast.models.arrays import row_mean
+from nightcast.models.arrays import row_median
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import numbered, root_of
 from nightcast.tasks.nightly.intake import Intake, store_of
@@ -20,7 +20,7 @@ FILE = "alerts.parquet"
 NIGHTS = 7  # A value that comes later than this is not judged.
 RECENT_DAYS = 28
 ZERO_AT = 3  # Deviations, for a fall to zero in a series that has had none lately.
-USUAL_ZEROS = 0.1  # In a series with more of them lately, a zero is no news.
+USUAL_ZEROS = 0.1  # Where more of the same weekdays or hours were zero lately, another is no news.
 ROWS_AT_ONCE = 20_000
 SHOWN = 20
 COLUMNS = ("series_id", "time", "kind", "actual", "forecast", "low", "high", "miss", "deviations")
@@ -36,6 +36,11 @@ def with_interval(forecast: pl.LazyFrame) -> pl.LazyFrame | None:
     return forecast.select("series_id", "time", "forecast", low=levels[min(levels)], high=levels[max(levels)], **scores)
 
 
+def _usual_size(values: np.ndarray) -> np.ndarray:
+    """Of those that are not zero. A median, or one spike would hide the next month's alerts."""
+    return np.nan_to_num(row_median(np.where(values == 0, np.nan, np.abs(values))))
+
+
 def _deviations(rows: pl.DataFrame, recent: np.ndarray) -> np.ndarray:
     """How far each actual lies from the middle of its interval, in that interval's own standard deviations.
 
@@ -43,7 +48,7 @@ def _deviations(rows: pl.DataFrame, recent: np.ndarray) -> np.ndarray:
     no narrower than the chance variation of a count, or than a part of the series' usual change.
     """
     actual, low, high, z_low, z_high = (rows[name].to_numpy() for name in ("actual", "low", "high", "z_low", "z_high"))
-    level, change = (np.nan_to_num(row_mean(np.abs(one))) for one in (recent, np.diff(recent, axis=1)))
+    level, change = _usual_size(recent), _usual_size(np.diff(recent, axis=1))
     is_count = ~(np.floor(recent) < recent).any(axis=1) & (np.floor(actual) == actual)
     is_logged = ~(recent < 0).any(axis=1) & (np.minimum(actual, low) >= 0)
     middle = np.abs(low + high) / 2
@@ -63,13 +68,14 @@ def judge(rows: pl.DataFrame, panel: Panel, limit: float) -> pl.DataFrame:
     """The alerts among actuals with their intervals, largest miss first. Each has its `row` and `position`."""
     actual, width = pl.col("actual"), min(steps_in(panel.grid, RECENT_DAYS, RECENT_DAYS), 1000)
     outside = rows.drop_nulls().filter((actual < pl.col("low")) | (actual > pl.col("high")))
-    parts = []
+    parts, season = [], min(panel.grid.seasons[0], width)
     for part in outside.iter_slices(ROWS_AT_ONCE) if len(outside) else [outside]:
         recent = panel.exact_window(part["row"].to_numpy(), part["position"].to_numpy() - width, width)
-        parts.append(part.with_columns(deviations=_deviations(part, recent), zeros=(recent <= 0).mean(axis=1)))
+        zeros = {"zeros": (recent <= 0).mean(axis=1), "zeros_in_phase": (recent[:, -season::-season] == 0).mean(axis=1)}
+        parts.append(part.with_columns(deviations=_deviations(part, recent), **zeros))
     deviations = pl.col("deviations")
     fell_to_zero = (actual == 0) & (pl.col("zeros") == 0) & (deviations < -min(ZERO_AT, limit))
-    is_usual_zero = (actual == 0) & (pl.col("zeros") > USUAL_ZEROS)
+    is_usual_zero = (actual == 0) & (pl.col("zeros_in_phase") > USUAL_ZEROS)
     kind = pl.when(deviations > 0).then(pl.lit("high")).when(actual == 0).then(pl.lit("zero")).otherwise(pl.lit("low"))
     found = pl.concat(parts).filter(fell_to_zero | (deviations.abs() > limit) & ~is_usual_zero)
     found = found.with_columns(deviations.round(1), kind=kind, miss=actual - pl.col("forecast"))

@@ -48,6 +48,7 @@ def test_a_night_lists_them_by_size_in_a_table_its_page_and_a_notice(tmp_path, p
         ([0, 0, 1, 0], 0, 0, 3, []),  # A rare sale.
         ([0, 0, 1, 0], 0, 0, 500, ["high"]),
         ([9, 0, 12, 8], 5, 14, 0, []),
+        ([900, 800, 900, 850, 870, 0, 0], 800, 950, 0, ["zero"]),  # A shop that is shut only at weekends.
         ([9, 7, 12, 8], 5, 14, 0, ["zero"]),
         ([-2.5, 1, 3, 2], -1, 4, -3, []),
         ([-2.5, 1, 3, 2], -1, 4, -30, ["low"]),
@@ -55,7 +56,7 @@ def test_a_night_lists_them_by_size_in_a_table_its_page_and_a_notice(tmp_path, p
     ],
 )
 def test_what_counts_as_far(history, low, high, actual, kinds):
-    panel = Panel.from_matrix(Grid("day"), ["a"], np.array([history * 7], float))
+    panel = Panel.from_matrix(Grid("day"), ["a"], np.array([history * 7], float)[:, :28])
     forecast = pl.LazyFrame({"series_id": "a", "time": 0, "forecast": (low + high) / 2, "q10": low, "q90": high})
     rows = alerts.with_interval(forecast).collect().with_columns(row=0, position=28, actual=float(actual))
     assert alerts.judge(rows, panel, 5)["kind"].to_list() == kinds

@@ -194,7 +194,7 @@ def test_real_nights_with_every_mishap(tmp_path, real_data):
     for night in range(5):
         replay.run(night)
     assert replay.noticed() == dict.fromkeys(benchmark["MISHAPS"], True)
-    assert replay.false_alerts()["share"] < 0.02
+    assert replay.alert_counts()["share"] < 0.02
     assert [night.training for night in replay.nights.values()] == ["full", *["warm"] * 4]
     live = Ledger.load(root_of("replay")).accuracy.overall
     assert live.error < live.seasonal_naive and 0.65 < live.coverage < 0.95
