@@ -17,6 +17,7 @@ PEERS = {
     "n-beats": ["neuralforecast==3.3.*"],
     "autogluon": ["autogluon.timeseries==1.6.*"],
     "mlforecast": ["mlforecast==1.1.*", "polars<2", "lightgbm", "pyarrow"],
+    "hierarchicalforecast": ["hierarchicalforecast==1.*", "psutil"],
 }
 
 

@@ -149,10 +149,10 @@ def run_nights(site: Site, monitor: Monitor, nights: int, planned: list[tuple[fl
             site.deliver(delivered := delivered + 1)
         monitor.look()
         time.sleep(0.5)
-    while any(site.home.glob("running/*")) or problems.alarms(monitor.config):  # It is still telling MLflow.
-        if time.time() > last + 30 * site.period:
-            break
+    running = set(site.home.glob("running/*"))  # The last night is still telling MLflow.
+    while running & set(site.home.glob("running/*")) and time.time() < last + 30 * site.period:
         time.sleep(0.2)
+    time.sleep(SLACK / 2)  # And then Prefect.
     return done
 
 

@@ -29,7 +29,8 @@ class Forecast:
     @classmethod
     def of_quantiles(cls, quantiles: np.ndarray) -> Self:
         """With the mean that the quantiles imply. A matrix product would wake threads that compete with PyTorch's."""
-        return cls(quantiles, np.einsum("l,l...->...", np.array(MASSES, np.float32), quantiles))
+        mean = np.einsum("l,l...->...", np.array(MASSES, np.float32), quantiles)
+        return cls(quantiles, np.where(quantiles[0] == quantiles[-1], quantiles[0], mean))
 
     @classmethod
     def empty(cls, series: int, steps: int) -> Self:

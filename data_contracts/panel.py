@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.labels import Labels
 
 BLOCK_CELLS = 1 << 19
 MAX_CELLS = 2_000_000_000
@@ -52,6 +53,7 @@ class Panel:
     future: Mapping[str, np.ndarray] = field(default_factory=dict)
     digits: Digits = field(default_factory=Digits)
     base: np.ndarray | None = None  # What has been taken off each series' values. See models/rebasing.py.
+    labels: Labels = field(default_factory=Labels)
 
     @classmethod
     def from_matrix(
@@ -122,6 +124,7 @@ class Panel:
             ids=self.ids[rows],
             base=None if self.base is None else self.base[rows],
             static={name: column[rows] for name, column in self.static.items()},
+            labels=self.labels.take(rows),
             **{name: getattr(self, name)[rows] for name in _INDEX},
         )
 

@@ -1,11 +1,14 @@
 """The tables that Nightcast writes, and the conversions between them and panels."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.labels import ColumnType, Labels
+
+_KEPT_TYPES = (pl.Boolean, pl.Date, pl.Categorical, pl.Float32, pl.Float64)
 
 
 def quantile_name(level: float) -> str:
@@ -61,3 +64,47 @@ def step_table(grid: Grid, ids: np.ndarray, origins: np.ndarray, columns: Mappin
             *(pl.Series(name, column.ravel(), nan_to_null=True) for name, column in columns.items()),
         ]
     )
+
+
+def column_type(dtype: pl.DataType) -> ColumnType:
+    """How `Labels` record it. A type that is rare for a label counts as text."""
+    if isinstance(dtype, pl.Enum):
+        return tuple(dtype.categories)
+    return dtype.base_type().__name__ if dtype.is_integer() or dtype in _KEPT_TYPES else "String"
+
+
+def typed(texts: pl.Series, kind: ColumnType) -> pl.Series:
+    """Labels in their column's type. They stay text if any would not be written the same again, as 007 would not."""
+    if kind == "Boolean":
+        found = texts == "true"
+    elif kind == "Date":
+        found = texts.str.to_date("%F", strict=False)
+    else:
+        found = texts.cast(getattr(pl, kind) if isinstance(kind, str) else pl.Enum(kind), strict=False)
+    written = found.cast(pl.String).str.strip_suffix(".0") if found.dtype.is_float() else found.cast(pl.String)
+    return found if written.eq_missing(texts).all() else texts
+
+
+def label_table(labels: Labels, names: Iterable[str]) -> pl.DataFrame:
+    """Some of the columns in their own types, with a row for each series."""
+    return pl.DataFrame(
+        [typed(pl.Series(name, labels.columns[name].tolist(), pl.String), labels.types[name]) for name in names]
+    )
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """A user's column that has the name of one of ours gains an underscore."""
+    return free_name(f"{name}_", taken) if name in taken else name
+
+
+def with_labels(table: pl.DataFrame, labels: pl.DataFrame, rows: np.ndarray | None = None) -> pl.DataFrame:
+    """Add labels as the last columns. `rows` is each row's series; by default each series has as many, in order."""
+    for column in labels:
+        rows = np.arange(len(column)).repeat(len(table) // max(len(column), 1)) if rows is None else rows
+        table = table.with_columns(column.gather(rows).alias(free_name(column.name, table.columns)))
+    return table
+
+
+def id_table(labels: Labels) -> pl.DataFrame:
+    """The id columns, which stand beside `series_id` in every table."""
+    return label_table(labels, [name for name in labels.ids if name != "series_id"])

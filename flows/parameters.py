@@ -7,13 +7,13 @@ from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import TypeAdapter, WithJsonSchema
 
-from nightcast.data_contracts.settings.config import OF_NIGHT, OF_RUN, OF_SEARCH, READING, Config
+from nightcast.data_contracts.settings.config import OF_NIGHT, OF_PREDICT, OF_RUN, OF_SEARCH, Config
 from nightcast.data_contracts.settings.fields import default_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 COMMON_READING = ("id", "time", "target", "frequency", "aggregate", "timezone", "holidays", "static", "past", "future")
-COMMON = ("horizon", "preset", "metric", "quantiles", "time_limit", "name", "out", *COMMON_READING)
+COMMON = ("horizon", "preset", "metric", "quantiles", "totals", "time_limit", "name", "out", *COMMON_READING)
 
 
 def _description(name: str) -> str:
@@ -40,7 +40,7 @@ def _schema(names: Iterable[str]) -> WithJsonSchema:
 RunOverrides = Annotated[dict[str, Any], _schema(OF_RUN)]
 SearchOverrides = Annotated[dict[str, Any], _schema(OF_SEARCH)]
 NightOverrides = Annotated[dict[str, Any], _schema(OF_NIGHT)]
-ReadingOverrides = Annotated[dict[str, Any], _schema(READING)]
+PredictOverrides = Annotated[dict[str, Any], _schema(OF_PREDICT)]
 
 
 def _box(name: str) -> inspect.Parameter:

@@ -11,6 +11,7 @@ from nightcast.models.arrays import row_mean, steps_within
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.bounds import Limit
 from nightcast.models.uncertainty.distribution import Outlook
+from nightcast.models.uncertainty.marginals import Marginals
 
 FIRST_STEPS = 32
 FINEST = 4e-6  # A typical change below this share of the level is lost among the roundings of float32,
@@ -47,6 +48,7 @@ def rebased(panel: Panel) -> Panel:
         {name: values[cells] for name, values in panel.past.items()},
         {name: values[cells] for name, values in panel.future.items()},
         base=bases,
+        labels=panel.labels,
     )
 
 
@@ -75,6 +77,11 @@ class Published:
     @property
     def mean(self) -> np.ndarray:
         return self._own(self.inner.mean)
+
+    @property
+    def marginals(self) -> Marginals:
+        marginals = self.inner.marginals.with_base(self.panel.base)
+        return marginals if self.closed is None else marginals.zero_at(self.closed)
 
     def quantile(self, level: float) -> np.ndarray:
         return self._own(self.inner.quantile(level))

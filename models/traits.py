@@ -56,3 +56,11 @@ def mase_scale(panel: Panel, season: int) -> np.ndarray:
         change[short] = row_mean(np.abs(np.diff(block[short])))
         scale[rows] = np.where(change > 0, change, np.nan)
     return scale
+
+
+def recent_sizes(panel: Panel, steps: int) -> np.ndarray:
+    """The mean size of each series' last values; NaN if it has none."""
+    sizes = np.empty(len(panel))
+    for rows, block in panel.blocks(steps):
+        sizes[rows] = row_mean(np.abs(block))
+    return sizes

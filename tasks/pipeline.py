@@ -9,11 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from nightcast.data_contracts.errors import counted
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.backtest import Scoring, Split
+from nightcast.models.local import analogues
 from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import evaluate
 from nightcast.tasks.ensemble.forecasting import ForecastTables, chunk_rows, predict
@@ -25,8 +29,13 @@ from nightcast.tasks.report.page import Findings
 from nightcast.tasks.report.run_folder import destination, report
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage.cache import CacheError
+from nightcast.tasks.totals import joint
+from nightcast.tasks.totals.backtest import reconcile
+from nightcast.tasks.totals.forecasting import Sampling, join_parts, settings_of_totals, sum_up
+from nightcast.tasks.totals.groups import Hierarchy
+from nightcast.tasks.totals.history import sum_history
 from nightcast.tasks.train.jobs import Failure, Job, Outcome, train
-from nightcast.tasks.train.plan import Plan, make_plan
+from nightcast.tasks.train.plan import Plan, make_plan, plan_totals
 from nightcast.tasks.validate.future import check_future
 from nightcast.tasks.validate.stages import validate, validate_forecast
 from nightcast.tasks.validate.verdicts import Verdict
@@ -45,17 +54,30 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
     return findings, folder.path
 
 
-def read(execute: Executor, config: Config, frame: Any = None) -> tuple[Reading, list[Verdict]]:
+def read(execute: Executor, config: Config, frame: Any = None, by: Sequence[str] = ()) -> tuple[Reading, list[Verdict]]:
     """Ingest a frame or else the config's own data, and hold it to the input contract."""
-    reading = execute(ingest, config, frame)
+    reading = execute(ingest, config, frame, by)
     return reading, execute(validate, reading, config)
 
 
 def fit(execute: Executor, config: Config, reading: Reading) -> Trained:
-    """Featurize at each cutoff, train every model and seed, and combine those that succeed."""
+    """Train on the series, then on their totals, and choose how to reconcile the two."""
     panel = reading.panel
     check_future(panel, config.gap + config.horizon)
+    Hierarchy.of(panel, config.totals)  # A wrong column is refused before any training.
     plan = execute(make_plan, panel, config)
+    parts = _fit(execute, config, reading, plan)
+    if not config.totals:
+        return parts
+    history, settings = execute(sum_history, panel, config.totals, plan.goal), settings_of_totals(config, plan.goal)
+    logger.info("Training on %s", counted(len(history), "total"))
+    totals = _fit(execute, settings, Reading(history, "totals"), execute(plan_totals, history, settings, plan))
+    return execute(reconcile, parts, totals)
+
+
+def _fit(execute: Executor, config: Config, reading: Reading, plan: Plan) -> Trained:
+    """Featurize at each cutoff, train every model and seed, and combine those that succeed."""
+    panel = reading.panel
     splits = featurize_folds(execute, panel, plan)
     whole = featurized(execute, rebased(panel), plan.goal, plan.neighbours)
     outcomes = backtest(execute, plan.jobs, plan.goal, splits, Scoring((plan.goal.metric,)), whole)
@@ -101,14 +123,50 @@ def backtest(
 def forecast(
     execute: Executor, predictor: Predictor, panel: Panel, config: Config, days: bool = False
 ) -> ForecastTables:
-    """Predict in chunks, and hold the whole to the forecast contract. With `days`, also each day's chances.
+    """Forecast the series and their totals, and hold both to their contracts. With `days`, also each day's chances.
 
     `config` is the one with which the panel was read. Its limits hold, whatever those of training were.
     """
-    limits = config.model_dump(include={"minimum", "maximum"})
-    predictor = replace(predictor, config=predictor.config.model_copy(update=limits))
+    predictor = predictor.with_settings(config, "minimum", "maximum")
+    if not predictor.totals:
+        return _predict(execute, predictor, panel, days)
+    hierarchy = Hierarchy.of(panel, predictor.config.totals)
+    tables, parts, history = forecast_jointly(execute, predictor, panel, hierarchy, days=days)
+    assert history
+    return execute(sum_up, predictor, tables, parts, hierarchy, history)
+
+
+def forecast_jointly(
+    execute: Executor,
+    predictor: Predictor,
+    panel: Panel,
+    hierarchy: Hierarchy,
+    paths: int | None = None,
+    seed: int = 0,
+    days: bool = False,
+) -> tuple[ForecastTables, joint.Parts, Panel | None]:
+    """The forecast, all that is needed to draw the paths of the hierarchy's cells, and the totals' history."""
+    sampling, history, own = Sampling.of(predictor, panel, hierarchy, paths, seed), None, None
+    tables = _predict(execute, predictor, panel, days, sampling.kept)
+    if predictor.totals:
+        history = execute(sum_history, panel, predictor.config.totals, predictor.goal)
+        own = _predict(execute, predictor.totals.predictor, history, drawn=np.ones(len(history), bool))
+    return *execute(join_parts, predictor, panel, tables, sampling, own), history
+
+
+def _predict(
+    execute: Executor, predictor: Predictor, panel: Panel, days: bool = False, drawn: np.ndarray | None = None
+) -> ForecastTables:
+    """In chunks. `drawn` marks the series whose paths will be drawn."""
     predictor.check_fits(panel)
     ready = featurized(execute, predictor.rebased(panel), predictor.goal, predictor.neighbours)
-    rows = chunk_rows(len(ready), predictor.goal.horizon)
-    chunks = execute.each(predict, [(predictor, ready.take(part), part.start, days) for part in rows])
+    if predictor.calibration and (predictor.config.static or predictor.config.future):
+        placed = analogues.place(panel, predictor.goal, lambda rows: predictor.marginals(ready.take(rows)))
+        predictor = replace(predictor, placed=placed)
+    alone = replace(predictor, totals=None)
+    calls = [
+        (alone, ready.take(rows), rows.start, days, None if drawn is None else drawn[rows])
+        for rows in chunk_rows(len(ready), predictor.goal.horizon)
+    ]
+    chunks = execute.each(predict, calls)
     return ForecastTables(chunks, execute(validate_forecast, [chunk.profile for chunk in chunks], predictor.config))

@@ -1,47 +1,130 @@
 """Forecasts newer data with a saved model, for every interface that does."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.settings.config import READING, Config, refuse_unused
+from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.periods import Over, Periods, parse_over
+from nightcast.data_contracts.settings.config import OF_PREDICT, Config, refuse_unused
 from nightcast.data_contracts.settings.loading import overridden
+from nightcast.data_contracts.settings.training import Grouping
 from nightcast.tasks import pipeline
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage.tables import check_destination, write_table
+from nightcast.tasks.totals import joint, tables
+from nightcast.tasks.totals.groups import Hierarchy
+
+MAX_PATHS, MAX_PATH_ROWS = 10_000, 100_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted in place of the forecast of each series and step."""
+
+    by: tuple[str, ...] | None = None
+    over: Over | None = None
+    paths: int | None = None
+    seed: int = 0
+    days: bool = False
+
+    @classmethod
+    def of(
+        cls, by: object = None, over: object = None, paths: object = None, seed: int = 0, days: bool = False
+    ) -> Self:
+        """From what a user gave."""
+        try:
+            columns = TypeAdapter(Grouping | None).validate_python(by)
+        except ValidationError:
+            raise NightcastError(
+                f"`by` cannot be {by!r}: give the names of columns, or [] for the grand total."
+            ) from None
+        if paths is not None and not (str(paths).isdecimal() and 0 < int(str(paths)) <= MAX_PATHS):
+            raise NightcastError(f"`paths` cannot be {paths!r}: give a number from 1 to {MAX_PATHS:,}.")
+        if (by is not None or over is not None) + (paths is not None) + days > 1:
+            raise NightcastError("Ask for sums, for paths or for daily chances: each is a table of its own.")
+        return cls(
+            columns, None if over is None else parse_over(over), None if paths is None else int(str(paths)), seed, days
+        )
+
+    def check(self, predictor: Predictor) -> None:
+        if self.days and not predictor.forecasts_days:
+            raise NightcastError("Daily chances need data finer than a day, and a model trained with `thresholds`.")
 
 
 def reading_config(predictor: Predictor, settings: Mapping[str, Any], path: object = None) -> Config:
     """The settings with which the training data was read, under those given now. Without a path, there is no `data`."""
-    refuse_unused(settings, READING, "a trained model, which takes only the settings that say how to read data")
+    takes = "a trained model, which takes only `quantiles`, `thresholds` and the settings that say how to read data"
+    refuse_unused(settings, OF_PREDICT, takes)
     kept = predictor.config.model_dump(exclude_unset=True, exclude={"data"})
     return Config.parse(overridden(kept, {**settings, "data": path}))
 
 
-def check_days(predictor: Predictor) -> None:
-    if not predictor.forecasts_days:
-        raise NightcastError("Daily chances need data finer than a day, and a model trained with `thresholds`.")
+def answer(
+    execute: Executor, predictor: Predictor, panel: Panel, config: Config, request: Request
+) -> ForecastTables | pl.DataFrame:
+    """The forecast, or the table that is wanted in its place."""
+    predictor = predictor.with_settings(config, "quantiles", "thresholds", "minimum", "maximum")
+    request.check(predictor)
+    if request.paths:
+        return _paths(execute, predictor, panel, request.paths, request.seed)
+    if request.by is not None or request.over:
+        return _sums(execute, predictor, panel, request.by, request.over or 1)
+    forecast = pipeline.forecast(execute, predictor, panel, config, request.days)
+    return forecast if forecast.days is None else forecast.days
+
+
+def _sums(
+    execute: Executor, predictor: Predictor, panel: Panel, by: tuple[str, ...] | None, over: Over
+) -> pl.DataFrame:
+    config = predictor.config.model_copy(update={"metric": predictor.goal.metric})
+    predictor.check_fits(panel)
+    for end in np.unique(panel.ends).tolist():  # A period that does not fit is refused before any work.
+        Periods.of(panel.grid, end + config.gap, config.horizon, over, config.hours_end)
+    if by is None:
+        each = Hierarchy.of(panel, (), each_series=True)
+        forecast, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, each, joint.PATHS)
+        return execute(tables.sums_over_time, parts, forecast.reasons, config, over)
+    hierarchy = Hierarchy.of(panel, [*config.totals, by])
+    _, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, hierarchy)
+    return execute(tables.sums_across, parts, hierarchy, config, over)
+
+
+def _paths(execute: Executor, predictor: Predictor, panel: Panel, count: int, seed: int) -> pl.DataFrame:
+    config = predictor.config
+    if (rows := len(panel) * config.horizon * count) > MAX_PATH_ROWS:
+        raise NightcastError(
+            f"{count:,} paths of {len(panel):,} series would take {rows:,} rows, and the limit is {MAX_PATH_ROWS:,}. "
+            "Ask for fewer, or for sums with `by` and `over`."
+        )
+    hierarchy = Hierarchy.of(panel, config.totals, each_series=True)
+    forecast, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, hierarchy, count, seed)
+    return execute(tables.path_table, parts, hierarchy, forecast.reasons, config)
 
 
 def predict_to_file(
-    execute: Executor, predictor: Predictor, data: str, out: Path, settings: Mapping[str, Any], days: bool = False
-) -> ForecastTables:
-    """Write the forecast, or with `days`, each day's chances. No file that is or was an input is overwritten."""
+    execute: Executor, predictor: Predictor, data: str, out: Path, settings: Mapping[str, Any], request: Request
+) -> tuple[int, int]:
+    """Return how many rows were written, from how many series. No file that is or was an input is overwritten."""
     config = reading_config(predictor, settings, data)
     check_destination(out, [*config.locations, *predictor.config.locations])
-    if days:
-        check_days(predictor)
-    reading, _ = pipeline.read(execute, config)
-    tables = pipeline.forecast(execute, predictor, reading.panel, config, days)
-    execute(write, tables, out.expanduser())
-    return tables
+    request.check(predictor.with_settings(config, "thresholds"))
+    panel = pipeline.read(execute, config, by=request.by or ())[0].panel
+    found = answer(execute, predictor, panel, config, request)
+    execute(write, found, out.expanduser())
+    return len(found) if isinstance(found, pl.DataFrame) else len(panel) * config.horizon, len(panel)
 
 
-def write(tables: ForecastTables, out: Path) -> None:
-    if (days := tables.days) is None:
-        tables.write(out)
+def write(found: ForecastTables | pl.DataFrame, out: Path) -> None:
+    if isinstance(found, pl.DataFrame):
+        write_table(found, out)
     else:
-        write_table(days, out)
+        found.write(out)

@@ -37,7 +37,7 @@ CASES = {
         **{"min_observed": 10, "expectations": "suite.json", "horizon": 2, "gap": 1, "metric": "rmse", "season": 4},
         **{"models": ["naive2", {"name": "linear", "options": {"steps": 5}}], "extra_models": ["nlinear-exact"]},
         **{"preset": "fast", "time_limit": 500.0, "seed": 3, "folds": 3, "backtest_series": 50, "neighbours": 1},
-        **{"quantiles": [0.25, 0.75], "thresholds": [500.0], "name": "every setting"},
+        **{"quantiles": [0.25, 0.75], "thresholds": [500.0], "name": "every setting", "totals": ["total", "region"]},
         **{"absent": "missing", "ends": "shared", "flag": ["checked"], "good": ["ok"]},
         **{"exclude": ["2024-03-04..2024-03-10", {"series": ["Ulm"], "since": "2024-05-01", "until": "2024-05-02"}]},
     },

@@ -183,6 +183,6 @@ def test_a_series_with_no_value_has_no_forecast_unless_its_attributes_place_it(r
     values[-2:] = np.nan
     rows = frame(values, region=np.repeat([*"NNNSSSS", "W"], 60))
     made = forecast(rows, 1, preset="instant", static="region", thresholds=[500])[-2:]
-    assert made[0, "forecast"] == pytest.approx(1000, rel=0.05) and made[0, "p_above_500"] == 1
+    assert made[0, "forecast"] == pytest.approx(1000, rel=0.05) and made[0, "p_above_500"] > 0.99
     assert made[1].select(pl.selectors.float()).null_count().min_horizontal().item() == 1
     assert made["fallback"].str.starts_with("no observations").all()

@@ -24,7 +24,8 @@ def _without(names: tuple[str, ...], *unused: str) -> tuple[str, ...]:
 # What a flag, a keyword or a deployment may set. A YAML file may hold any setting, since several jobs share one.
 OF_RUN = (*TRAINING, *RUNNING, "data", *READING)
 OF_FIT = _without(OF_RUN, "data", "dask")
-OF_SEARCH = _without(OF_RUN, "extra_models", "quantiles", "thresholds")
+OF_SEARCH = _without(OF_RUN, "extra_models", "quantiles", "thresholds", "totals")
+OF_PREDICT = ("quantiles", "thresholds", *READING)
 OF_NIGHT = (*OF_RUN, *_without(NIGHTLY, "schedule", "deadline"))
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from nightcast.data_contracts.errors import suggest
 from nightcast.data_contracts.grid import Grid, named_grid
+from nightcast.data_contracts.labels import ColumnType
 from nightcast.data_contracts.settings.fields import Settings, Text, Texts, one_or_several, setting
 
 DATASET = "dataset:"
@@ -102,6 +103,7 @@ class Inferred(Settings):
     decimal: Literal[".", ","] | None = None
     sentinels: tuple[float, ...] = ()
     categories: tuple[str, ...] = ()
+    types: dict[str, ColumnType] = Field(default_factory=dict)  # Of the labels.
     absent: Absent | None = None
     is_log: bool | None = None  # Whether the rows that are summed are events, and not readings at regular times.
     shared_end: bool | None = None

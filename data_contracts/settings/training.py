@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nightcast.data_contracts.settings.fields import Settings, any_case, comma_separated, setting
+from nightcast.data_contracts.settings.fields import Settings, any_case, comma_separated, one_or_several, setting
 
 MAX_HORIZON = 10_000
+GRAND_TOTAL = "total"
 
 Metric = Literal["smape", "mase", "mae", "rmse"]
 Preset = Literal["instant", "fast", "standard", "best"]
@@ -38,6 +39,25 @@ _NUMBERS = BeforeValidator(comma_separated, list[float] | float | str)
 Levels = Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1), _NUMBERS]
 Limits = Annotated[tuple[Annotated[float, Field(allow_inf_nan=False)], ...], _NUMBERS]
 Models = Annotated[tuple[ModelSpec, ...], BeforeValidator(comma_separated, list[str | dict] | str | dict)]
+
+
+def _grouping(value: object) -> object:
+    """Columns as a list or as "a,b". The word "total" is the grand total, for a flag or a form."""
+    names = [] if any_case(value) == GRAND_TOTAL else comma_separated(value)
+    if not isinstance(names, list):
+        return names
+    return list(dict.fromkeys(name.strip() if isinstance(name, str) else name for name in names))
+
+
+def _distinct(groupings: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...], ...]:
+    first = {frozenset(name.casefold() for name in columns): columns for columns in reversed(groupings)}
+    return tuple(sorted(first.values(), key=groupings.index))
+
+
+Grouping = Annotated[tuple[str, ...], BeforeValidator(_grouping, str | list[str])]
+Groupings = Annotated[
+    tuple[Grouping, ...], BeforeValidator(one_or_several, list[str | list[str]] | str), AfterValidator(_distinct)
+]
 
 
 class TrainingSettings(Settings):
@@ -99,8 +119,15 @@ class TrainingSettings(Settings):
     thresholds: Annotated[Limits, AfterValidator(_ascending)] = setting(
         (), "A,B", "Also forecast the chance of a value above each of these"
     )
+    totals: Groupings = setting(
+        (), "A,B", "The columns by which to forecast sums, such as `state,store`; or `total`, for that of all series"
+    )
 
     @property
     def model_names(self) -> list[str]:
         """The models that the user has named."""
         return [spec.name for spec in (*self.models, *self.extra_models)]
+
+    @property
+    def totals_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for columns in self.totals for name in columns))

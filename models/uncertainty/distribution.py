@@ -10,6 +10,7 @@ import numpy as np
 from nightcast.data_contracts.forecast import LEVELS, MEDIAN, Forecast
 from nightcast.models.traits import rounded
 from nightcast.models.uncertainty.bounds import Bounds
+from nightcast.models.uncertainty.marginals import Marginals
 
 # Between and beyond the levels, a quantile is a straight line in the normal score.
 _FINE_LEVELS = np.concatenate([[1e-6, 1e-4], np.linspace(0.001, 0.999, 999), [1 - 1e-4, 1 - 1e-6]])
@@ -28,6 +29,9 @@ class Outlook(Protocol):
 
     @property
     def mean(self) -> np.ndarray: ...
+
+    @property
+    def marginals(self) -> Marginals: ...
 
     def quantile(self, level: float) -> np.ndarray: ...
 
@@ -107,6 +111,10 @@ class Distribution:
     @property
     def mean(self) -> np.ndarray:
         return self.raw.mean
+
+    @property
+    def marginals(self) -> Marginals:
+        return Marginals.of(self.raw, self.bounds, self.whole)
 
     def quantile(self, level: float) -> np.ndarray:
         if level in LEVELS:

@@ -17,6 +17,7 @@ from nightcast.models.arrays import row_mean, signed_exp, signed_log, spread_row
 from nightcast.models.base import Goal
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.bounds import Bounds
+from nightcast.models.uncertainty.marginals import Marginals
 from nightcast.models.uncertainty.saved_arrays import SavedArrays
 
 LEVELS = np.concatenate([[0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999]])
@@ -154,6 +155,11 @@ class Spread:
     @property
     def mean(self) -> np.ndarray:
         return self.as_forecast().mean
+
+    @property
+    def marginals(self) -> Marginals:
+        assert self.bounds
+        return Marginals.of(self.as_forecast(), self.bounds, self.traits.whole)
 
     def quantile(self, level: float) -> np.ndarray:
         """Quantiles never cross one another, nor the forecast, which stands for the median."""

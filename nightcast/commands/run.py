@@ -17,10 +17,11 @@ def command(source: str, **flags: Any) -> None:
     with prefect_server() as wait:
         from nightcast.flows.train import train
         from nightcast.tasks.ensemble.saving import load_model
-        from nightcast.tasks.report.run_folder import FORECAST, REPORT
+        from nightcast.tasks.report.run_folder import FORECAST, REPORT, TOTALS
         from nightcast.tasks.report.verdict import leaderboard_text
 
         wait()
         folder = train(source, settings=given(flags))
     print(leaderboard_text(load_model(folder, config.model_names)))
-    print(f"\nForecast  {folder / FORECAST}\nReport    {folder / REPORT}")
+    totals = f"Totals    {folder / TOTALS}\n" if config.totals else ""
+    print(f"\nForecast  {folder / FORECAST}\n{totals}Report    {folder / REPORT}")

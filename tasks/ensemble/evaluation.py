@@ -9,7 +9,7 @@ import polars as pl
 
 from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import quantile_name, step_table
+from nightcast.data_contracts.schemas import id_table, quantile_name, step_table, with_labels
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.arrays import row_mean
 from nightcast.models.base import Goal
@@ -98,10 +98,11 @@ def evaluate(trained: Trained) -> Evaluation:
     columns = {"forecast": held_out.forecast} | {quantile_name(level): values for level, values in quantiles.items()}
     columns |= {"y": truth, "error": errors["ensemble"], "mean": held_out.mean}
     table = step_table(inputs.grid, inputs.ids, inputs.ends, {k: v.astype(np.float64) for k, v in columns.items()})
+    table = table.select(pl.exclude("mean"), (pl.int_range(pl.len()) % goal.horizon + 1).alias("step"), "mean")
     last_scored = inputs.ends + goal.horizon - 1 - np.isnan(truth)[:, ::-1].argmin(axis=1)
     successes = [outcome for outcome in trained.outcomes if isinstance(outcome, Success)]
     return Evaluation(
-        backtest=table.select(pl.exclude("mean"), (pl.int_range(pl.len()) % goal.horizon + 1).alias("step"), "mean"),
+        backtest=with_labels(table, id_table(inputs.labels)),
         series=len(set(inputs.ids)),
         points=int((~np.isnan(truth)).sum()),
         first=inputs.grid.label(int(inputs.ends.min())),

@@ -1,6 +1,8 @@
 """A trained ensemble with all that it needs to forecast newer data."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,11 +12,12 @@ from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.opening_times import closed_ahead
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import chance_name, quantile_name, step_table
+from nightcast.data_contracts.schemas import chance_name, id_table, quantile_name, step_table, with_labels
 from nightcast.data_contracts.settings.config import Config
-from nightcast.models.base import Goal
+from nightcast.models.base import Fitted, Goal
 from nightcast.models.ensemble import Ensemble
 from nightcast.models.local import fallback
+from nightcast.models.local.analogues import Placed
 from nightcast.models.rebasing import Published, limits_for, rebased
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty import exceedance
@@ -22,9 +25,24 @@ from nightcast.models.uncertainty.bounds import Bounds
 from nightcast.models.uncertainty.calibration import Calibration
 from nightcast.models.uncertainty.distribution import Distribution, Outlook
 from nightcast.models.uncertainty.intervals import Intervals, Spread, volatility
+from nightcast.models.uncertainty.marginals import Marginals
 from nightcast.tasks.validate.future import check_future
 
 POINTS_AT_ONCE = 100_000  # Each has all its quantiles, from every member.
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What forecasts the totals in their own right, how far each level is trusted, and how each fared."""
+
+    predictor: "Predictor"
+    trusts: tuple[float, ...]
+    leaderboard: pl.DataFrame
+
+    def errors(self) -> Iterator[tuple[str, int, dict[str, float]]]:
+        """Each level, its number of totals, and each model's error. The first model stands for what is `published`."""
+        for (level, count), rows in self.leaderboard.group_by("level", "totals", maintain_order=True):
+            yield level, count, {"published": rows[0, "error"]} | dict(rows.select("model", "error").iter_rows())
 
 
 @dataclass(frozen=True)
@@ -38,13 +56,23 @@ class Predictor:
     ensemble: Ensemble = field(repr=False)
     calibration: Calibration | None = field(repr=False)  # A model of format 1 has none, and blends points.
     intervals: Intervals = field(repr=False)  # Around a fallback, or around such a blend.
-    group_levels: dict[str, list[float]] = field(repr=False)
     trained_until: int  # The grid position after the last that training saw.
     leaderboard: pl.DataFrame = field(repr=False)
+    totals: Totals | None = field(default=None, repr=False)
+    placed: Placed | None = field(default=None, repr=False)  # The new series of the panel at hand. Never saved.
 
     @property
     def forecasts_days(self) -> bool:
         return bool(self.config.thresholds) and exceedance.has_days(self.grid)
+
+    @property
+    def members(self) -> list[Fitted]:
+        """The first seed of each, those of the totals included."""
+        own = [seeds[0] for seeds in self.ensemble.members.values()]
+        return own + (self.totals.predictor.members if self.totals else [])
+
+    def with_settings(self, config: Config, *names: str) -> Self:
+        return replace(self, config=self.config.model_copy(update=config.model_dump(include=set(names))))
 
     def of_ensemble(self, column: str) -> float:
         """The ensemble's own figure in the leaderboard."""
@@ -62,20 +90,17 @@ class Predictor:
         """The panel as the members learnt to see it, before its features are found."""
         return rebased(panel) if self.calibration else panel
 
-    def outlook(self, panel: Panel) -> tuple[Outlook, np.ndarray]:
-        """What may happen to each series, and the index of its fallback reason at each step."""
+    def outlook(self, panel: Panel) -> tuple[Published, np.ndarray]:
+        """What may happen to each series, and the index of its fallback reason."""
         traits, known = Traits.of(panel), self.config.inferred.closed_steps if self.config.inferred else ()
         outlook, reasons = self._as_modelled(panel, traits)
         closed = closed_ahead(panel, traits.observed < panel.lengths, self.goal.horizon, known)
-        by_step = np.broadcast_to(reasons[:, None], (len(panel), self.goal.horizon))
-        if closed is not None:
-            by_step = np.where(closed, fallback.CLOSED, by_step)
-        return Published(outlook, panel, closed), by_step
+        return Published(outlook, panel, closed), reasons
 
     def _as_modelled(self, panel: Panel, traits: Traits) -> tuple[Outlook, np.ndarray]:
         horizon = self.goal.horizon
         reasons = fallback.reasons(panel, self.goal, traits)
-        modelled = np.flatnonzero(reasons == fallback.MODELLED)
+        modelled, (new, theirs) = np.flatnonzero(reasons == fallback.MODELLED), self._place(panel, traits)
         plausible = Bounds.of(traits, horizon)
         bounds = plausible.within(*limits_for(panel, self.config.minimum, self.config.maximum), traits.whole)
         if self.calibration is None:
@@ -93,9 +118,23 @@ class Predictor:
         if len(others := np.flatnonzero(reasons != fallback.MODELLED)):
             rest = panel.take(others)
             forecast.put(others, self._around(self._last_levels(rest), rest, traits.take(others)).as_forecast())
+        forecast.put(new, theirs)
+        reasons[new] = fallback.PLACED
         return Distribution(
             bounds.clip(forecast), bounds, traits.whole, self.goal.metric, self.calibration.paths
         ), reasons
+
+    def _place(self, panel: Panel, traits: Traits) -> tuple[np.ndarray, Forecast]:
+        """The rows of the new series that have analogues, and their forecasts, from which they take their traits."""
+        if not self.placed:
+            return np.zeros(0, int), Forecast.empty(0, self.goal.horizon)
+        index = {name: row for row, name in enumerate(self.placed.ids.tolist())}
+        rows = np.array([row for row in np.flatnonzero(panel.lengths == 0) if panel.ids[row] in index], int)
+        theirs, placed = np.array([index[name] for name in panel.ids[rows]], int), self.placed.forecast
+        quantiles = placed.quantiles[:, theirs]
+        traits.minimum[rows], traits.maximum[rows] = quantiles[0].min(axis=1), quantiles[-1].max(axis=1)
+        traits.whole[rows] = self.placed.whole[theirs]
+        return rows, Forecast(quantiles, placed.mean[theirs])
 
     def _last_levels(self, panel: Panel) -> np.ndarray:
         levels = np.nan_to_num(fallback.last_level(panel))
@@ -104,37 +143,32 @@ class Predictor:
     def _around(self, centre: np.ndarray, panel: Panel, traits: Traits) -> Spread:
         return self.intervals.around(centre, volatility(panel, self.goal, traits), traits)
 
-    def table(self, panel: Panel) -> pl.DataFrame:
+    def outlooks(self, panel: Panel) -> Iterator[tuple[slice, Published, np.ndarray]]:
+        """As `outlook`, for a block of rows at a time."""
         size = max(POINTS_AT_ONCE // self.goal.horizon, 1)
-        return pl.concat(self._table(panel.take(slice(first, first + size))) for first in range(0, len(panel), size))
+        for first in range(0, len(panel), size):
+            yield (rows := slice(first, first + size)), *self.outlook(panel.take(rows))
 
-    def _table(self, panel: Panel) -> pl.DataFrame:
-        outlook, reasons = self.outlook(panel)
-        columns, gap = {"forecast": outlook.forecast}, self.goal.gap
+    def marginals(self, panel: Panel) -> Marginals:
+        return Marginals.concatenate([outlook.marginals for _, outlook, _ in self.outlooks(panel)])
+
+    def table(self, outlook: Published, reasons: np.ndarray) -> pl.DataFrame:
+        """Without the id columns."""
+        columns, gap, panel = {"forecast": outlook.forecast}, self.goal.gap, outlook.panel
         columns |= {quantile_name(level): outlook.quantile(level) for level in self.config.quantiles}
         columns |= {chance_name(threshold): outlook.above(threshold) for threshold in self.config.thresholds}
         published = {name: one[:, gap:].astype(np.float64) for name, one in (columns | {"mean": outlook.mean}).items()}
-        reasons, empty = reasons[:, gap:].copy(), np.flatnonzero(reasons[:, 0] == fallback.EMPTY)
-        for row, group in zip(empty, fallback.groups_of(panel.take(empty), self.config.static), strict=True):
-            levels = self.group_levels.get(group or "")
-            reasons[row] = fallback.PLACED if levels else fallback.EMPTY
-            for column, value in zip(published.values(), self._of_levels(levels), strict=True):
-                column[row] = value
-        why = pl.Series("fallback", [None, *fallback.REASONS]).gather(reasons.ravel() + 1)
+        for column in published.values():
+            column[reasons == fallback.EMPTY] = np.nan
+        by_step = np.broadcast_to(reasons[:, None], outlook.mean.shape)
+        by_step = by_step if outlook.closed is None else np.where(outlook.closed, fallback.CLOSED, by_step)
+        why = pl.Series("fallback", [None, *fallback.REASONS]).gather(by_step[:, gap:].ravel() + 1)
         return step_table(panel.grid, panel.ids, panel.ends + gap, published).select(pl.exclude("mean"), why, "mean")
-
-    def _of_levels(self, levels: list[float] | None) -> list[float]:
-        """The columns of a series that is known only by its group's levels, or not at all."""
-        config = self.config
-        if not levels:
-            return [np.nan] * (2 + len(config.quantiles) + len(config.thresholds))
-        known = np.clip(levels, config.minimum, config.maximum)
-        chances = [float(np.mean(known > threshold)) for threshold in config.thresholds]
-        return [*np.interp([0.5, *config.quantiles], fallback.TENTHS, known), *chances, float(known.mean())]
 
     def day_table(self, panel: Panel) -> pl.DataFrame:
         days, thresholds = exceedance.Days.of(panel, self.goal.horizon, self.config.hours_end), self.config.thresholds
         mean, chances = days.chances(self.outlook(panel)[0], thresholds)
         columns = {"series_id": pl.Series(panel.ids[days.windows].tolist(), dtype=pl.String), "day": days.dates}
         table = pl.DataFrame(columns | {"mean": mean} | dict(zip(map(chance_name, thresholds), chances, strict=True)))
+        table = with_labels(table, id_table(panel.labels), days.windows)
         return table.filter(panel.lengths[days.windows] > 0).fill_nan(None)

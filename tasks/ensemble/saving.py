@@ -17,13 +17,14 @@ from nightcast.models.base import Goal
 from nightcast.models.ensemble import Ensemble
 from nightcast.models.uncertainty.calibration import Calibration
 from nightcast.models.uncertainty.intervals import Intervals
-from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.predictor import Predictor, Totals
 from nightcast.tasks.storage.digests import files_in
 from nightcast.tasks.storage.owned import OwnedFolder, settled
 
 FORMAT = 2
 MANIFEST = "forecaster.json"
 IN_RUN = "model"  # The subfolder of a run's folder.
+TOTALS = "totals"  # The subfolder with the model of the totals.
 _OWN_FILE = re.compile(
     r"(forecaster|ensemble)\.json|(intervals|calibration|spread-\d+)\.npz|leaderboard\.parquet"
     r"|member-\d+-\d+/(member-\d+/)?((recipe|network|trees)\.json|weights-\d+\.npz|(weights|mlp)\.safetensors)"
@@ -43,10 +44,13 @@ def write_model(predictor: Predictor, folder: Path) -> None:
         "goal": asdict(predictor.goal),
         "grid": asdict(predictor.grid),
         "neighbours": predictor.neighbours,
-        "group_levels": predictor.group_levels,
         "trained_until": predictor.trained_until,
     }
     folder.mkdir(exist_ok=True)
+    if totals := predictor.totals:
+        manifest["trusts"] = totals.trusts
+        write_model(totals.predictor, folder / TOTALS)
+        totals.leaderboard.write_parquet(folder / TOTALS / "levels.parquet")
     predictor.ensemble.save(folder)
     if predictor.calibration:
         predictor.calibration.save(folder / "calibration.npz")
@@ -78,6 +82,10 @@ def load_model(path: str | PathLike[str], models: Iterable[str] = ()) -> Predict
     raise NightcastError(f"There is no model in {str(given)!r}; give the folder of a finished run.")
 
 
+def _read_totals(folder: Path, trusts: list[float]) -> Totals:
+    return Totals(_read(folder), tuple(trusts), pl.read_parquet(folder / "levels.parquet", glob=False))
+
+
 def _read(folder: Path) -> Predictor:
     try:
         saved = json.loads((folder / MANIFEST).read_text())
@@ -96,9 +104,9 @@ def _read(folder: Path) -> Predictor:
             Ensemble.load(folder),
             Calibration.load(folder / "calibration.npz") if saved["format"] > 1 else None,
             Intervals.load(folder / "intervals.npz"),
-            saved.get("group_levels", {}),
             saved["trained_until"],
             pl.read_parquet(folder / "leaderboard.parquet", glob=False),
+            _read_totals(folder / TOTALS, saved["trusts"]) if "trusts" in saved else None,
         )
     except NightcastError:
         raise

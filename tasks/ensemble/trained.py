@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import NIGHTLY, RUNNING, Config
-from nightcast.models.local import fallback
 from nightcast.tasks.ensemble.combination import Combination, combine
 from nightcast.tasks.ensemble.leaderboard import leaderboard
 from nightcast.tasks.ensemble.predictor import Predictor
@@ -42,7 +41,6 @@ def ensemble(config: Config, reading: Reading, plan: Plan, outcomes: Sequence[Ou
         combination.ensemble,
         combination.final.calibration,
         combination.final.intervals,
-        fallback.group_levels(panel, config.static),
         int(panel.ends.max()),
         leaderboard(combination, outcomes, plan.goal),
     )

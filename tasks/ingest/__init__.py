@@ -4,6 +4,7 @@
 cells. `covariates` adds what else is known. `assembly` calls them in that order.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from nightcast.data_contracts.errors import NightcastError
@@ -20,9 +21,13 @@ from nightcast.tasks.ingest.table import Table
 DEFAULT_STEPS_AHEAD = 1000
 
 
-def read(source: Source, frame: Any = None) -> Reading:
-    """Read a Polars, pandas or Arrow table, or else the source's own data."""
-    return assemble(_tables(source, frame), source, _steps_ahead(source))
+def read(source: Source, frame: Any = None, by: Sequence[str] = ()) -> Reading:
+    """Read a Polars, pandas or Arrow table, or else the source's own data.
+
+    The columns of `totals` and of `by` become labels, where the data or a joined file has them.
+    """
+    groups = [*source.totals_columns, *by] if isinstance(source, TrainingSettings) else by
+    return assemble(_tables(source, frame), source, _steps_ahead(source), groups)
 
 
 def _tables(source: Source, frame: Any) -> list[Table]:

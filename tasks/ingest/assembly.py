@@ -24,19 +24,19 @@ REMEMBERED_SERIES = 10  # Enough ids to recognise newer data of the same series.
 REMEMBERED_COLUMNS = 200
 
 
-def assemble(tables: Sequence[Table], source: Source, steps_ahead: int) -> Reading:
+def assemble(tables: Sequence[Table], source: Source, steps_ahead: int, groups: Sequence[str] = ()) -> Reading:
     tables = [table for table in tables if table.head.height] or tables[:1]
     _check_readable(tables)
     as_written = columns_of(tables)
     tables = [reshaped(table, source) for table in tables]
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
-    declared = find_declared(tables, source)
+    declared = find_declared(tables, source, groups)
     data = read_layout(tables, source, declared, notes)
     if not source.inferred:
         refuse_forgotten_future(data, tables, source, steps_ahead)
     lengths = history_lengths(data, source, tables)
     data = with_room_ahead(data, source, lengths + steps_ahead)
-    covariates = collect_covariates(data, tables, source)
+    covariates = collect_covariates(data, tables, source, groups)
     panel, faults = build_panel(covariates, data.roles, lengths)
     if not panel.lengths.any():
         columns = "" if data.layout == COLUMN_PER_TIME else f" in {listed(data.roles.target)}"
@@ -83,6 +83,7 @@ def _inferred(data: TableData, covariates: Covariates, panel: Panel, columns: Se
         decimal=scan.parser.decimal if scan.parser else None,
         sentinels=scan.sentinels.found,
         categories=tuple(covariates.categories),
+        types=dict(panel.labels.types),
         absent=data.gridded.absent,
         is_log=data.gridded.is_log,
         shared_end=data.gridded.shared_end,

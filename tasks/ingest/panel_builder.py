@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.digits import Digits
+from nightcast.data_contracts.labels import Labels
 from nightcast.data_contracts.panel import Panel, check_size
 from nightcast.data_contracts.reading import FAULTS
 from nightcast.tasks.ingest.covariates.declared import Covariates
@@ -23,8 +24,11 @@ def build_panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tu
     gridded, source, targets = covariates.gridded, covariates.source, len(roles.target)
     ids, key, target = _series(covariates.scan, gridded, roles)
     static = {name: covariates.static[name][key] for name in source.static}
+    labels = {name: column[key] for name, column in covariates.labels.items()}
     if targets > 1 and (roles.id or source.target):
-        static.setdefault(VARIABLE, np.array(roles.target, dtype=object)[target])
+        for columns in (static, labels):
+            columns.setdefault(VARIABLE, np.array(roles.target, dtype=object)[target])
+    id_columns = dict.fromkeys([*roles.id, VARIABLE] if targets > 1 and roles.id else roles.id)
     cells = gridded.values.shape[1]
     check_size(cells * targets * (1 + len(covariates.dynamic)))
     future = [*source.future, HOLIDAY] if source.holidays else source.future
@@ -37,6 +41,7 @@ def build_panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tu
         lengths=lengths[key],
         spans=gridded.spans[key],
         static=static,
+        labels=Labels(labels, dict.fromkeys(labels, "String") | covariates.types, tuple(id_columns)),
         past=_for_each_target(covariates.columns(source.past), targets),
         future=_for_each_target(covariates.columns(future), targets),
         digits=Digits(

@@ -1,6 +1,7 @@
 """Reading as a stage. It is never cached: later stages are keyed by the values that it finds, and not by files."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,12 +37,12 @@ def _versions(source: Source) -> dict[Path, tuple[int, int, int]]:
 
 
 @stage(retry_on=(TransientError,))
-def ingest(source: Source, frame: Any = None) -> Reading:
+def ingest(source: Source, frame: Any = None, by: Sequence[str] = ()) -> Reading:
     """Read a frame, or else the source's own data, and log what the reader decided."""
     if frame is None:
         logger.info("Reading %s", source.data)
     before = _versions(source)
-    reading = read(source, frame)
+    reading = read(source, frame, by)
     if changed := before.items() ^ _versions(source).items():  # Its parts may come from different versions.
         raise TransientError(f"{min(changed)[0]} changed while it was being read; run again once it is written.")
     for note in reading.notes:

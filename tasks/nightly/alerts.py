@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import time_column
+from nightcast.data_contracts.schemas import id_table, time_column, with_labels
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.arrays import row_median
 from nightcast.tasks.nightly.clock import steps_in
@@ -118,7 +118,8 @@ def find_alerts(config: Config, ledger: Ledger, intake: Intake) -> tuple[pl.Data
             waiting = waiting.join(judged[-1], on=["series_id", "time"], how="anti")
     rows = pl.concat(judged)
     alerts = judge(rows, intake.panel, config.alert_at)
-    return alerts.select(*COLUMNS, "position"), len(rows.drop_nulls())
+    labelled = with_labels(alerts.select(*COLUMNS, "position"), id_table(intake.panel.labels), alerts["row"].to_numpy())
+    return labelled, len(rows.drop_nulls())
 
 
 def leading(alerts: pl.DataFrame, panel: Panel) -> list[Alert]:

@@ -13,6 +13,7 @@ from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.ledger import Cause, Ledger, Night, Training
 from nightcast.tasks.stage import Executor, stage
+from nightcast.tasks.totals.history import sum_history
 
 GATE_DAYS = 7
 
@@ -69,4 +70,9 @@ def train_warm(execute: Executor, config: Config, champion: Predictor, history: 
     )
     members = {name: [one.fitted for one in after if one.name == name] for name in champion.ensemble.members}
     ensemble = replace(champion.ensemble, members=members)
-    return replace(champion, ensemble=ensemble, trained_until=int(history.ends.max())), sum(m.seconds for m in after)
+    totals, seconds = champion.totals, sum(one.seconds for one in after)
+    if totals:
+        sums = execute(sum_history, history, champion.config.totals, champion.goal)
+        warmed, more = train_warm(execute, config, totals.predictor, sums)
+        totals, seconds = replace(totals, predictor=warmed), seconds + more
+    return replace(champion, ensemble=ensemble, trained_until=int(history.ends.max()), totals=totals), seconds

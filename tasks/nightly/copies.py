@@ -9,7 +9,7 @@ from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.ingest.stage import input_files
 from nightcast.tasks.nightly.disk import root_of
 from nightcast.tasks.nightly.release import ALERTS, RETIRED, refresh_page
-from nightcast.tasks.report.run_folder import DAYS, FORECAST, REPORT
+from nightcast.tasks.report.run_folder import DAYS, FORECAST, REPORT, TOTALS
 from nightcast.tasks.storage.owned import OwnedFolder, recorded_files
 
 ALWAYS = (REPORT, RETIRED, ALERTS, FORECAST)
@@ -33,12 +33,12 @@ def _folder(config: Config, out: str) -> OwnedFolder:
 def check(config: Config) -> None:
     """Refuse a folder in which the copies would overwrite files that this config did not write."""
     if config.out:
-        _folder(config, config.out).check(ALWAYS, input_files(config))
+        _folder(config, config.out).check([*ALWAYS, TOTALS] if config.totals else ALWAYS, input_files(config))
 
 
 def _copy(config: Config, out: str) -> None:
     folder, current = _folder(config, out), root_of(config.name) / "current"
-    names = [name for name in (*ALWAYS, DAYS) if (current / name).exists()]
+    names = [name for name in (*ALWAYS, DAYS, TOTALS) if (current / name).exists()]
     if names and not (folder.record.exists() and all(_same(current / name, folder.path / name) for name in names)):
         with folder.replacing() as draft:
             for name in names:

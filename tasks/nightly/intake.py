@@ -15,6 +15,7 @@ from nightcast.data_contracts.grid import HOUR
 from nightcast.data_contracts.opening_times import is_open
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.schemas import id_table, with_labels
 from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.reading import Inferred
 from nightcast.tasks.datasets import wikimedia
@@ -170,7 +171,8 @@ def active_series(config: Config, intake: Intake) -> Active:
     reading = intake.version.reading(panel.take(np.flatnonzero(~left_out)))
     if config.exclude:  # A champion reads newer data without it too.
         reading = replace(reading, source=reading.source.model_copy(update={"exclude": config.exclude}))
-    return Active(reading, pl.DataFrame(retired, dict.fromkeys(retired, pl.String)))
+    table = pl.DataFrame(retired, dict.fromkeys(retired, pl.String))
+    return Active(reading, with_labels(table, id_table(panel.labels), np.flatnonzero(left_out)))
 
 
 def census(config: Config, intake: Intake, active: Active, since: int) -> dict[str, int]:

@@ -34,7 +34,7 @@ def _digest(config: Config, names: Sequence[str]) -> str:
 
 def output_digest(config: Config) -> str:
     """Of the settings that say what is forecast. Only models that share it can be compared."""
-    return _digest(config, OUTPUT_SETTINGS)
+    return _digest(config, [*OUTPUT_SETTINGS, "totals"] if config.totals else OUTPUT_SETTINGS)
 
 
 def training_digest(config: Config) -> str:
@@ -156,6 +156,7 @@ class Accuracy(BaseModel):
     nominal_coverage: float | None
     by_step: dict[int, Score]
     by_segment: dict[str, dict[str, Score]]
+    totals: dict[str, Score] = {}  # By level.
 
 
 class Ledger(BaseModel):

@@ -1,6 +1,7 @@
 """Scores the forecasts that were issued against the actuals that have come, on a fixed sample of a large panel."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +9,21 @@ import polars as pl
 
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import quantile_name
+from nightcast.data_contracts.settings.config import Config
 from nightcast.models import registry
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import error_scale, point_errors
 from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import segments
+from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.nightly.clock import steps_in
-from nightcast.tasks.nightly.disk import numbered, numbers_in
+from nightcast.tasks.nightly.disk import numbered, numbers_in, root_of
 from nightcast.tasks.nightly.ledger import Accuracy, Ledger, Score
+from nightcast.tasks.totals.history import LEVEL, sum_history
 
-SAMPLE = "sample.parquet"
+SAMPLE, TOTALS_SAMPLE = "sample.parquet", "totals.parquet"
 SEGMENT = "by "
 COMPARED = ("forecast", "naive", "seasonal-naive")
 
@@ -46,6 +50,21 @@ def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.
     return pl.DataFrame(facts | groups | {name: array.astype(np.float64) for name, array in arrays.items()})
 
 
+def write_samples(predictor: Predictor, panel: Panel, tables: ForecastTables, folder: Path) -> None:
+    sample_of(predictor, panel, tables.table).write_parquet(folder / SAMPLE)
+    if totals := tables.totals:
+        levels = pl.DataFrame({"series_id": totals.history.ids.tolist(), LEVEL: totals.history.static[LEVEL].tolist()})
+        sample = sample_of(predictor, totals.history, totals.table.lazy())
+        sample.join(levels, on="series_id", maintain_order="left").write_parquet(folder / TOTALS_SAMPLE)
+
+
+def _against(sample: pl.DataFrame, panel: Panel, index: Mapping[str, int], metric: str) -> np.ndarray:
+    """The `_tallies` of a sample, by the actuals that the panel now has."""
+    rows, first = np.array([index[name] for name in sample["series_id"]]), sample["first"].to_numpy()
+    width = min(len(sample["forecast"][0]), int((panel.ends[rows] - first).max()))
+    return _tallies(sample, panel.exact_window(rows, first, max(width, 0)), metric)
+
+
 def _tallies(sample: pl.DataFrame, truth: np.ndarray, metric: str) -> np.ndarray:
     """[6, series, steps]: whether a point counts; the three errors; whether it has an interval, and lies in it."""
 
@@ -64,26 +83,41 @@ def _score(sums: np.ndarray, metric: str) -> Score:
     return Score(points=round(sums[0]), error=error, naive=naive, seasonal_naive=seasonal, coverage=coverage)
 
 
-def score_issued(root: Path, ledger: Ledger, panel: Panel, quantiles: tuple[float, ...]) -> Ledger:
+def _score_totals(config: Config, panel: Panel, folders: Sequence[Path], metric: str) -> dict[str, Score]:
+    """By level. Their actuals are summed from the series as these are now grouped."""
+    files = [folder / TOTALS_SAMPLE for folder in folders if (folder / TOTALS_SAMPLE).exists()]
+    if not (config.totals and files):
+        return {}
+    goal = Goal(config.gap + config.horizon, metric, (config.season or panel.grid.seasons[0],))
+    history, levels = sum_history(panel, config.totals, goal), defaultdict[str, np.ndarray](lambda: np.zeros(6))
+    index = {name: row for row, name in enumerate(history.ids.tolist())}
+    for file in files:
+        sample = pl.read_parquet(file, glob=False).filter(pl.col("series_id").is_in(list(index)))
+        for (level,), own in sample.group_by(LEVEL, maintain_order=True):
+            levels[level] += _against(own, history, index, metric).sum(axis=(1, 2), dtype=np.float64)
+    return {level: _score(sums, metric) for level, sums in levels.items() if sums[0]}
+
+
+def score_issued(config: Config, ledger: Ledger, panel: Panel) -> Ledger:
     """The ledger, with every kept forecast scored afresh, so that late and revised actuals count."""
-    ledger = ledger.model_copy(deep=True)
+    ledger, root, quantiles = ledger.model_copy(deep=True), root_of(config.name), config.quantiles
     index, day = {name: row for row, name in enumerate(panel.ids.tolist())}, steps_in(panel.grid, 1)
     steps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
     groups: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(6)))
+    counted: list[Path] = []
     newest = {night.end: night for night in ledger.nights if not night.undone}  # One that was run again counts once.
     for night in map(ledger.night, numbers_in(root / "issued")):
         if night.undone:
             continue
         sample = pl.read_parquet(numbered(root / "issued", night.number) / SAMPLE, glob=False)
-        rows, first = np.array([index[name] for name in sample["series_id"]]), sample["first"].to_numpy()
-        width = min(len(sample["forecast"][0]), int((panel.ends[rows] - first).max()))
-        tallies = _tallies(sample, panel.exact_window(rows, first, max(width, 0)), night.metric)
+        tallies = _against(sample, panel, index, night.metric)
         by_step = tallies.sum(axis=1, dtype=np.float64)
         night.live, night.first_day = (
             _score(part.sum(axis=1), night.metric) if part[0].any() else None for part in (by_step, by_step[:, :day])
         )
         if newest[night.end] is not night or not (ledger.champions and night.is_like(ledger.published)):
             continue
+        counted.append(numbered(root / "issued", night.number))
         for step in np.flatnonzero(by_step[0]):
             steps[int(step) + 1] += by_step[:, step]
         by_series = tallies.sum(axis=2, dtype=np.float64)
@@ -101,5 +135,6 @@ def score_issued(root: Path, ledger: Ledger, panel: Panel, quantiles: tuple[floa
                 by: {label: _score(sums, metric) for label, sums in sorted(group.items()) if sums[0]}
                 for by, group in groups.items()
             },
+            totals=_score_totals(config, panel, counted, metric),
         )
     return ledger

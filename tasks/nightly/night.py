@@ -127,7 +127,7 @@ class NightRun:
     def advance(self, ledger: Ledger, taken: intake.Intake, restoring: bool = False) -> Ledger:
         """Add a night to the ledger, and publish it. In `restoring` older data, a champion is not challenged."""
         execute, config = self.execute, self.config
-        ledger = execute(monitoring.score_issued, root_of(config.name), ledger, taken.panel, config.quantiles)
+        ledger = execute(monitoring.score_issued, config, ledger, taken.panel)
         night, active, verdicts = self._begin(taken, ledger)
         panel = active.reading.panel
         found = execute(drift.find_drift, panel, config.backtest_series)

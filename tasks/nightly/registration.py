@@ -12,7 +12,7 @@ from nightcast.tasks.report.run_folder import REPORT
 from nightcast.tasks.report.text import plain
 from nightcast.tasks.stage import stage
 from nightcast.tasks.tracking.champions import ModelRegistry, NightRecord
-from nightcast.tasks.tracking.tracker import MLFLOW_ERRORS, RunAddress
+from nightcast.tasks.tracking.tracker import MLFLOW_ERRORS, RunAddress, of_level
 
 PARAMS = {"as_of", "training", "cause", "decision", "metric", "champion", "version"}
 
@@ -25,6 +25,8 @@ def _metrics(ledger: Ledger, night: Night) -> dict[str, float | None]:
         metrics |= {f"gate_{key}": v for key, v in night.gate.model_dump(exclude={"first", "last"}).items()}
     if night is ledger.last and ledger.accuracy:
         metrics |= {f"live_{key}": value for key, value in ledger.accuracy.overall.model_dump().items()}
+        for level, score in ledger.accuracy.totals.items():
+            metrics |= {of_level(level, f"live_{key}"): value for key, value in score.model_dump().items()}
     return metrics
 
 

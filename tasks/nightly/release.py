@@ -83,11 +83,10 @@ def publish(config: Config, ledger: Ledger, night: Night, challenger: Predictor 
         write_forecast(issue.tables, issue.verdicts, draft)
         write_table(issue.active.retired, draft / RETIRED)
         if issue.alerts is not None:
-            write_table(issue.alerts.select(alerts.COLUMNS), draft / ALERTS)
+            write_table(issue.alerts.drop("position"), draft / ALERTS)
             write_table(issue.alerts, draft / alerts.FILE)
     with durable_folder(numbered(root / "issued", night.number)) as draft:
-        sample = monitoring.sample_of(issuer, issue.active.reading.panel, issue.tables.table)
-        sample.write_parquet(draft / monitoring.SAMPLE)
+        monitoring.write_samples(issuer, issue.active.reading.panel, issue.tables, draft)
     night.metric, night.backtest = issuer.goal.metric, issuer.of_ensemble("error")
     night.backtest_baselines = baseline_errors(issuer)
     champions = [*ledger.champions, night.number] if night.decision == "promoted" else ledger.champions

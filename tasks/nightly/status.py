@@ -27,6 +27,7 @@ def facts(config: Config) -> dict[str, Any]:
     return {
         "name": config.name,
         "forecast": issued and str(root / "current" / "forecast.parquet"),
+        "totals": str(totals) if (totals := root / "current" / "totals.parquet").exists() else None,
         "report": issued and str(root / "current" / "report.html"),
         "alerts": str(alerts) if (alerts := root / "current" / "alerts.csv").exists() else None,
         "as_of": issued and issued.as_of,
@@ -100,12 +101,14 @@ def text(config: Config) -> str:
         )
     issued, held = ledger.published, ledger.held_until - len(ledger.nights)
     live = score_text(ledger.accuracy.overall, issued.metric) if ledger.accuracy else "no actuals have come yet"
+    totals = ledger.accuracy.totals if ledger.accuracy else {}
     lines += [
         f"Forecast  {root / 'current' / 'forecast.parquet'} (as of {issued.as_of})",
         f"Report    {root / 'current' / 'report.html'}",
         f"Champion  the model of night {issued.champion} ({ledger.night(issued.champion).as_of})"
         + (f", held by a rollback for {counted(held, 'more night')}" if held > 0 else ""),
         f"Live      {live}",
+        *(f"          {level[:80]}: {score_text(score, issued.metric)}" for level, score in totals.items()),
         "",
         _table(ledger.nights[-SHOWN:]),
     ]

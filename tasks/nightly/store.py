@@ -1,14 +1,14 @@
 """The versioned Parquet store. A version holds only the values that differ from the version before.
 
 Each version's folder has version.json; `series.parquet`, the extent of every series; `ids.parquet`, the series that it
-adds; `static.parquet`, if static covariates changed; and a table of (series, position, value) for each changed field.
+adds; `static.parquet` and `labels.parquet`, if those changed; and a table of (series, position, value) for each field.
 A series keeps its row, and its extent never shrinks, so the tables of versions 1 to N, in order, rebuild version N.
 A version that `restores` an earlier one has no values of its own, and those between the two no longer count.
 """
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -24,6 +24,7 @@ from pydantic import BaseModel
 from nightcast.data_contracts.digits import Writer
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.labels import Labels
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note, Reading
 from nightcast.data_contracts.settings.reading import Inferred, Source
@@ -47,6 +48,8 @@ NEVER_SEEN = -(2**62)
 RECENT_DAYS = 28
 CHANGES = ("new", "late", "revised", "replaced", "withdrawn", "negative", "new_series")
 
+Columns = Mapping[str, np.ndarray]  # With an entry for each series.
+
 
 class Version(BaseModel):
     format: int = FORMAT
@@ -57,6 +60,8 @@ class Version(BaseModel):
     present: int  # The position after the newest value.
     fields: list[str]  # The target, then "past:NAME" and "future:NAME".
     static_in: int | None  # The version that holds the static covariates.
+    labels_in: int | None = None
+    ids: tuple[str, ...] = ()  # Those of the labels that are id columns.
     source: dict[str, Any]
     layout: str
     notes: list[str]
@@ -131,9 +136,8 @@ class Store:
         ids = pl.lit(self.series(number)["series_id"])
         return cells.select(ids.gather("series"), "position", pl.col("value").cast(pl.Float64))
 
-    def _static(self, version: Version | None) -> dict[str, np.ndarray]:
-        table = self._table(version.static_in, "static") if version and version.static_in else pl.DataFrame()
-        return {column.name: column.to_numpy() for column in table}
+    def _columns(self, number: int | None, name: str) -> dict[str, np.ndarray]:
+        return {column.name: column.to_numpy() for column in self._table(number, name)} if number else {}
 
     def _fill(self, panel: Panel, until: int) -> Writer:
         """Returns the target's writer. Covariates keep only the digits of float32."""
@@ -157,7 +161,9 @@ class Store:
         version, series = self.version(number), self.series(number)
         panel = blank_panel(version.grid, series["series_id"].to_numpy(), series, version.fields)
         digits = self._fill(panel, number).digits()
-        return replace(panel, static=self._static(version), digits=digits).trimmed()
+        static, labels = self._columns(version.static_in, "static"), self._columns(version.labels_in, "labels")
+        found = Inferred(**version.source.get("inferred") or {})
+        return replace(panel, static=static, digits=digits, labels=Labels(labels, found.types, version.ids)).trimmed()
 
     def restore(self, number: int) -> Version:
         """Add a version that equals an earlier one."""
@@ -240,17 +246,20 @@ class Store:
         tally, any_changed = tallies[TARGET], any(one["cells"] for one in tallies.values())
         tally["new_series"] = len(series.filter("seen")) - len(before.filter("seen"))
 
-        earlier = self._static(last)
-        static = _merged_static(earlier, new, rows, len(series))
-        table, same_static = _static_table(static), _static_table(static).equals(_static_table(earlier))
-        panel, series = replace(panel, static=static, digits=writer.digits()), series.drop("source")
-        if last and not any_changed and same_static and fields == last.fields and len(series) == len(before):
+        holders = {"static": last.static_in if last else None, "labels": last.labels_in if last else None}
+        merged, tables = {}, dict[str, pl.DataFrame]()
+        for name, tonight in {"static": new.static, "labels": new.labels.columns}.items():
+            earlier = self._columns(holders[name], name)
+            merged[name] = _merged(earlier, tonight, rows, len(series))
+            if not (table := _as_table(merged[name])).equals(_as_table(earlier)):
+                any_changed, holders[name] = True, number if tonight else None
+                tables |= {name: table} if tonight else {}
+        labels, series = replace(new.labels, columns=merged["labels"]), series.drop("source")
+        panel = replace(panel, static=merged["static"], labels=labels, digits=writer.digits())
+        if last and not any_changed and fields == last.fields and len(series) == len(before):
             return Draft(last, panel.trimmed(), before, series, withdraws)
 
-        tables = {"ids": series.select("series_id")[len(before) :], "series": series.drop("series_id")}
-        static_in = last.static_in if last and static else None
-        if static and not same_static:
-            tables["static"], static_in = table, number
+        tables |= {"ids": series.select("series_id")[len(before) :], "series": series.drop("series_id")}
         for name, frame in tables.items():
             pq.write_table(frame.to_arrow(), draft / f"{name}.parquet", compression="zstd", write_page_checksum=True)
         recent = panel.blocks(min(steps_in(new.grid, RECENT_DAYS, RECENT_DAYS), int(panel.lengths.max())))
@@ -261,7 +270,9 @@ class Store:
             aligned=aligned,
             present=int(panel.ends.max()),
             fields=fields,
-            static_in=static_in,
+            static_in=holders["static"],
+            labels_in=holders["labels"],
+            ids=new.labels.ids,
             source=reading.source.model_dump(mode="json", exclude_unset=True, exclude={"until", "expectations"}),
             layout=reading.layout,
             notes=[note.text for note in reading.notes],
@@ -275,10 +286,10 @@ class Store:
         return Draft(version, panel.trimmed(), before, series, withdraws)
 
 
-def _merged_static(earlier: dict[str, np.ndarray], new: Panel, rows: np.ndarray, count: int) -> dict[str, np.ndarray]:
-    """Tonight's static covariates for all `count` series. One that is absent tonight keeps its earlier value."""
+def _merged(earlier: Columns, new: Columns, rows: np.ndarray, count: int) -> Columns:
+    """Tonight's columns for all `count` series. One that is absent tonight keeps its earlier values."""
     merged = {}
-    for name, column in new.static.items():
+    for name, column in new.items():
         merged[name] = np.full(count, None if column.dtype == object else np.nan, dtype=column.dtype)
         if name in earlier and earlier[name].dtype == column.dtype:
             merged[name][: len(earlier[name])] = earlier[name]
@@ -286,10 +297,10 @@ def _merged_static(earlier: dict[str, np.ndarray], new: Panel, rows: np.ndarray,
     return merged
 
 
-def _static_table(static: dict[str, np.ndarray]) -> pl.DataFrame:
+def _as_table(columns: Columns) -> pl.DataFrame:
     return pl.DataFrame(
         [
             pl.Series(name, one.tolist(), pl.String if one.dtype == object else pl.Float32)
-            for name, one in static.items()
+            for name, one in columns.items()
         ]
     )

@@ -6,10 +6,13 @@ import polars as pl
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import grid_times, quantile_name
 from nightcast.models.networks.nbeats import components
+from nightcast.tasks.ensemble.forecasting import TotalsForecast
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.featurize.features import featurize
 from nightcast.tasks.report.charts import Chart, Line, chart
+from nightcast.tasks.totals.history import LEVEL
 
+MAX_LEVELS = 6
 KINDS = {
     "Typical": ("error", 0.5, "Half of the series were forecast better in the backtest, and half worse."),
     "Largest": ("size", 1.0, "The highest mean in the backtest."),
@@ -56,6 +59,21 @@ def examples(panel: Panel, predictor: Predictor, forecast: pl.LazyFrame, backtes
         charts.append(
             forecast_chart(f"{kind}: {name}", note, series, predictor, table.filter(own), backtest.filter(own))
         )
+    return charts
+
+
+def totals(predictor: Predictor, forecast: TotalsForecast | None) -> list[Chart]:
+    """The largest total of each level."""
+    if forecast is None:
+        return []
+    history, table, charts = forecast.history, forecast.table, []
+    sizes = table["mean"].abs().to_numpy().reshape(len(history), -1).sum(axis=1)
+    for level in list(dict.fromkeys(history.static[LEVEL]))[:MAX_LEVELS]:
+        rows = np.flatnonzero(history.static[LEVEL] == level)
+        largest, steps = int(rows[sizes[rows].argmax()]), predictor.config.horizon
+        title, note = history.ids[largest], f"The largest of {len(rows):,}." if len(rows) > 1 else "Of all series."
+        own = table[largest * steps : (largest + 1) * steps]
+        charts.append(forecast_chart(title, note, history.take(np.array([largest])), predictor, own, own.clear()))
     return charts
 
 

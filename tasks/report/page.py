@@ -125,6 +125,8 @@ class Findings:
             "checks": {name: [check for one in found for check in one.checks] for name, found in contracts.items()},
             "days": None if days is None else days.head(MAX_DAYS),
             "examples": examples.examples(panel, predictor, self.forecast.table, backtest),
+            "totals": examples.totals(predictor, self.forecast.totals),
+            "levels": predictor.totals.leaderboard.to_dicts() if predictor.totals else [],
             "decompositions": examples.decompositions(panel, predictor, backtest),
             "autocorrelation": self.autocorrelation(),
             "curves": self.curves(),

@@ -18,6 +18,7 @@ from nightcast.tasks.validate.verdicts import Verdict
 
 FORECAST, DAYS, REPORT = "forecast.parquet", "daily.csv", "report.html"
 BACKTEST, LEADERBOARD, CONFIG = "backtest.parquet", "leaderboard.csv", "config.yaml"
+TOTALS, TOTALS_LEADERBOARD = "totals.parquet", "leaderboard_totals.csv"
 _DATA_DOCS = [
     f"data_docs/{suite}/{name}" for suite in ("input", "forecast") for name in ("index.html", f"{suite}.json")
 ]
@@ -43,7 +44,8 @@ def destination(config: Config, grid: Grid) -> OwnedFolder:
     if config.data and path == Path(config.data).resolve():
         raise NightcastError(f"{path} is the data, which the run's tables would join; give --out another folder.")
     folder = OwnedFolder(path, "run", _unrecorded(path))
-    folder.check([*_ALWAYS, DAYS] if config.thresholds and has_days(grid) else _ALWAYS, input_files(config))
+    days = [DAYS] if config.thresholds and has_days(grid) else []
+    folder.check([*_ALWAYS, *days, *([TOTALS, TOTALS_LEADERBOARD] if config.totals else [])], input_files(config))
     return folder
 
 
@@ -52,6 +54,8 @@ def write_forecast(forecast: ForecastTables, verdicts: list[Verdict], folder: Pa
     forecast.write(folder / FORECAST)
     if (days := forecast.days) is not None:
         write_table(days, folder / DAYS)
+    if forecast.totals:
+        write_table(forecast.totals.table, folder / TOTALS)
     write_data_docs(verdicts, folder / "data_docs" / "input")
     write_data_docs(forecast.verdicts, folder / "data_docs" / "forecast")
 
@@ -64,6 +68,8 @@ def report(config: Config, findings: Findings, folder: OwnedFolder) -> None:
         write_model(predictor, draft / IN_RUN)
         findings.evaluation.backtest.write_parquet(draft / BACKTEST)
         write_table(predictor.leaderboard, draft / LEADERBOARD)
+        if predictor.totals:
+            write_table(predictor.totals.leaderboard, draft / TOTALS_LEADERBOARD)
         (draft / REPORT).write_text(page, encoding="utf-8")
         resolved = config.changed(out=None, metric=predictor.goal.metric)
         (draft / CONFIG).write_text(resolved.to_yaml(), encoding="utf-8")

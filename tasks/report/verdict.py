@@ -42,9 +42,21 @@ def _leaderboard(predictor: Predictor, style: str, escape: Callable[[str], str] 
     return text_table(["model", LABELS[predictor.goal.metric], "weight", "seconds", "status"], rows, "lrrrl", style)
 
 
+def _levels(predictor: Predictor, style: str, escape: Callable[[str], str] = str) -> str:
+    """A second table, if there are totals."""
+    if not predictor.totals:
+        return ""
+    rows = [
+        [escape(level), f"{count:,}", number(errors["published"]), number(errors.get("seasonal-naive")), f"{trust:.0%}"]
+        for (level, count, errors), trust in zip(predictor.totals.errors(), predictor.totals.trusts, strict=True)
+    ]
+    header = ["level", "totals", LABELS[predictor.goal.metric], "seasonal naive", "trust"]
+    return f"\n\n{text_table(header, rows, 'lrrrr', style)}"
+
+
 def leaderboard_text(predictor: Predictor) -> str:
-    return f"{verdict(predictor)}\n\n{_leaderboard(predictor, 'plain')}"
+    return f"{verdict(predictor)}\n\n{_leaderboard(predictor, 'plain')}{_levels(predictor, 'plain')}"
 
 
 def leaderboard_markdown(predictor: Predictor) -> str:
-    return _leaderboard(predictor, "pipe", plain)
+    return _leaderboard(predictor, "pipe", plain) + _levels(predictor, "pipe", plain)

@@ -25,8 +25,8 @@ ONLY_FOR = {Chronos: "chronos-forecasting", Statistical: "statsforecast", Correc
 def _requirements(predictor: Predictor) -> list[str]:
     declared = [re.split(r"[^\w-]", line)[0] for line in requires("nightcast") or () if "extra ==" not in line]
     names = {*declared, "pandas"} - NOT_FOR_PREDICTING - set(ONLY_FOR.values())
-    for seeds in predictor.ensemble.members.values():
-        names |= {library for kind, library in ONLY_FOR.items() if isinstance(seeds[0].model, kind)}
+    for member in predictor.members:
+        names |= {library for kind, library in ONLY_FOR.items() if isinstance(member.model, kind)}
     return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(names)]
 
 
@@ -34,7 +34,7 @@ def log_model(run: str, predictor: Predictor, name: str) -> str:
     """Log a model under a run, as code and arrays with no pickle. Return its `models:/` address."""
     import mlflow
 
-    members = [seeds[0].model.name for seeds in predictor.ensemble.members.values()]
+    members = dict.fromkeys(member.model.name for member in predictor.members)
     own_models = list(filter(custom.is_custom, members))
     mlflow.set_tracking_uri(tracking_uri())
     with tempfile.TemporaryDirectory() as scratch:

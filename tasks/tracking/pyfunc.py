@@ -16,14 +16,15 @@ class Refusal(mlflow.MlflowException, nightcast.NightcastError):
 
 
 class Pyfunc(mlflow.pyfunc.PythonModel):
-    """Takes a pandas table of history, laid out as for training, and returns the forecast table."""
+    """Takes a pandas table of history, laid out as for training. Returns its forecast, or sums `by` and `over`."""
 
     def load_context(self, context: Any) -> None:
         self.forecaster = nightcast.load(context.artifacts["model"], (context.model_config or {}).get("models", ()))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         try:
-            table = self.forecaster.predict(self._with_whole_ids(model_input)).to_pandas()
+            sums = {name: value for name, value in (params or {}).items() if value}
+            table = self.forecaster.predict(self._with_whole_ids(model_input), **sums).to_pandas()
         except nightcast.NightcastError as error:
             raise Refusal(str(error)) from error
         # JSON has no NaN, so a column with a gap holds None.

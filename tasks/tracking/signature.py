@@ -31,11 +31,12 @@ def _inputs(found: Inferred | None) -> Any:
 
 def signature(predictor: Predictor) -> Any:
     from mlflow.models import ModelSignature
-    from mlflow.types.schema import ColSpec, Schema
+    from mlflow.types.schema import ColSpec, ParamSchema, ParamSpec, Schema
 
     config, kinds = predictor.config, {pl.String: "string", pl.Float64: "double", pl.Int64: "long"}
     columns = forecast_schema(predictor.grid, config.quantiles, config.thresholds).items()
     outputs = [
         ColSpec(kinds.get(type(kind), "datetime"), name, name in ("series_id", "time")) for name, kind in columns
     ]
-    return ModelSignature(_inputs(config.inferred), Schema(outputs))
+    sums = ParamSchema([ParamSpec(name, "string", "") for name in ("by", "over")])
+    return ModelSignature(_inputs(config.inferred), Schema(outputs), sums)

@@ -1,6 +1,7 @@
 """Writes runs to MLflow. It passes run ids and batches its writes, so that it is quick and safe in any thread."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -87,3 +88,8 @@ class Tracker:
         links = [f"[Open the report]({RunAddress(self.experiment, run).report_link})"]
         links += [f"[Open the run in Prefect]({prefect_link})"] if prefect_link else []
         self.client.set_tag(run, "mlflow.note.content", f"{' · '.join(links)}\n\n{markdown}"[:MAX_NOTE])
+
+
+def of_level(level: str, metric: str) -> str:
+    """The name of a metric of one level of totals, in the characters that MLflow allows."""
+    return "totals/{}/{}".format(re.sub(r"\W+", "_", level)[:150], metric)

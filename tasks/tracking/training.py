@@ -11,12 +11,12 @@ from nightcast.models.evaluation.backtest import Backtest
 from nightcast.tasks.ensemble.evaluation import Evaluation
 from nightcast.tasks.ensemble.leaderboard import METRICS
 from nightcast.tasks.ensemble.trained import Trained
-from nightcast.tasks.report.run_folder import CONFIG, LEADERBOARD, REPORT
+from nightcast.tasks.report.run_folder import CONFIG, LEADERBOARD, REPORT, TOTALS_LEADERBOARD
 from nightcast.tasks.report.text import plain
 from nightcast.tasks.report.verdict import verdict
 from nightcast.tasks.stage import stage
 from nightcast.tasks.tracking.packaging import log_model
-from nightcast.tasks.tracking.tracker import MLFLOW_ERRORS, RunAddress, Tracker
+from nightcast.tasks.tracking.tracker import MLFLOW_ERRORS, RunAddress, Tracker, of_level
 from nightcast.tasks.train.jobs import Failure, status_of
 from nightcast.tasks.train.presets import BASELINES
 
@@ -37,7 +37,7 @@ def track_training(
     tracker = Tracker(config.name, batch)
     run = _log_runs(tracker, config, trained, evaluation, night)
     if folder:
-        for name in (REPORT, LEADERBOARD, CONFIG):
+        for name in (REPORT, LEADERBOARD, CONFIG, *([TOTALS_LEADERBOARD] if config.totals else [])):
             tracker.client.log_artifact(run, str(folder / name))
         tracker.describe(run, f"{plain(verdict(trained.predictor))} The results are in {plain(folder)}", prefect_link)
         logger.info("Logged to MLflow as %s", log_model(run, trained.predictor, "ensemble"))
@@ -71,6 +71,9 @@ def _log_runs(
         "pinball": board["ensemble"]["pinball"],
         "coverage_80": evaluation.coverage["80%"],
     } | baselines
+    for level, _, errors in totals.errors() if (totals := trained.predictor.totals) else ():
+        scores[of_level(level, "error")] = errors["published"]
+        scores[of_level(level, "seasonal_naive_error")] = errors.get("seasonal-naive")
     curve = [{"step": k, "error_by_step": error} for k, error in enumerate(evaluation.by_step["ensemble"], start=1)]
     params = shared | {"model": "ensemble", "seed": config.seed}
     name = f"{config.name} {'training ' if night else ''}{datetime.now(UTC):%Y-%m-%d %H:%M}"

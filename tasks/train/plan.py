@@ -1,6 +1,6 @@
 """Settles what a config leaves open for a panel: the metric, the seasons, the folds and the models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -131,3 +131,12 @@ def make_plan(panel: Panel, config: Config) -> Plan:
         )
     neighbours = choose_neighbours(panel, config, series)
     return Plan(goal, tuple(scorable), plan_jobs(config, panel), neighbours, series)
+
+
+@stage("plan-totals")
+def plan_totals(history: Panel, config: Config, parts: Plan) -> Plan:
+    """On the parts' folds, so that the two can be compared, unless the totals are unobserved there."""
+    plan = replace(make_plan(history, config), goal=parts.goal, backtest_series=len(history))
+    return (
+        replace(plan, folds=parts.folds) if all(len(f.points(history, plan.goal).rows) for f in parts.folds) else plan
+    )

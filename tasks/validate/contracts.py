@@ -15,7 +15,7 @@ from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.validate import gx
 from nightcast.tasks.validate.verdicts import Check, Expectation, Verdict
 
-Suite = Literal["input", "forecast"]
+Suite = Literal["input", "forecast", "totals"]
 
 SHOWN = 5
 UNIQUE, BETWEEN = "expect_column_values_to_be_unique", "expect_column_values_to_be_between"

@@ -109,3 +109,19 @@ def profile_forecast(table: pl.DataFrame, panel: Panel, settings: TrainingSettin
             "bad_chances": per_series(np.any([none, *(~((p >= 0) & (p <= 1)) for p in chances)], axis=0) & ~is_empty),
         }
     )
+
+
+def profile_totals(
+    table: pl.DataFrame, sums: np.ndarray, sizes: np.ndarray, settings: TrainingSettings
+) -> pl.DataFrame:
+    """`sums` and `sizes` are [totals, steps]: the sums of the parts' published means, and of their sizes."""
+    names = ("forecast", "mean", *map(quantile_name, settings.quantiles))
+    columns = np.array([table[name].to_numpy().reshape(sums.shape) for name in names])
+    wrong = {
+        "apart": np.abs(columns[1] - sums) > 1e-9 * sizes,
+        "non_finite": ~np.isfinite(columns).all(axis=0),
+        "crossed": (np.diff(columns[2:], axis=0) < 0).any(axis=0),
+        "negative": (columns[1] < 0) & (sums == sizes),
+    }
+    ids = table["series_id"].gather_every(settings.horizon)
+    return pl.DataFrame({"series_id": ids} | {name: steps.sum(axis=1) for name, steps in wrong.items()})

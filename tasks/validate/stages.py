@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.reading import Reading
+from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.validate.contracts import judge
 from nightcast.tasks.validate.own_suite import judge_own
-from nightcast.tasks.validate.profiles import profile_input
+from nightcast.tasks.validate.profiles import profile_input, profile_totals
 from nightcast.tasks.validate.verdicts import Verdict, enforce
 
 logger = logging.getLogger(__name__)
@@ -27,6 +29,10 @@ def validate(reading: Reading, source: Source) -> list[Verdict]:
 
 def validate_forecast(profiles: Sequence[pl.DataFrame], source: Source) -> list[Verdict]:
     return _enforced([judge("forecast", pl.concat(profiles), source)])
+
+
+def validate_totals(table: pl.DataFrame, sums: np.ndarray, sizes: np.ndarray, config: Config) -> list[Verdict]:
+    return _enforced([judge("totals", profile_totals(table, sums, sizes, config), config)])
 
 
 def _enforced(verdicts: list[Verdict]) -> list[Verdict]:

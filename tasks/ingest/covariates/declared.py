@@ -8,7 +8,9 @@ import polars as pl
 
 from nightcast.data_contracts.digits import narrowed
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.labels import ColumnType
 from nightcast.data_contracts.panel import check_size
+from nightcast.data_contracts.schemas import column_type, typed
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.table import Table
@@ -28,6 +30,8 @@ class Covariates:
     static: dict[str, np.ndarray] = field(default_factory=dict)
     dynamic: dict[str, np.ndarray] = field(default_factory=dict)
     categories: list[str] = field(default_factory=list)
+    labels: dict[str, np.ndarray] = field(default_factory=dict)  # By their columns' names.
+    types: dict[str, ColumnType] = field(default_factory=dict)
 
     def columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         """The arrays of some past or future covariates. A category has one for each level."""
@@ -74,18 +78,41 @@ class Covariates:
 
     def add_static(self, name: str, cells: pl.Series, keys: np.ndarray, table: Table, column: str) -> None:
         """Add a covariate from cells that belong to `keys`."""
-        is_number = self._holds_numbers(name, cells, table, column)
+        is_number, texts = self._holds_numbers(name, cells, table, column), cells
         if is_number:
             numbers = NumberParser(table.name, table.separator or ",", self.source.decimal, self.source.missing)
             cells = pl.Series(narrowed(numbers.matrix(cells.to_frame())[0]), nan_to_null=True)
         else:
             self._mark_category(name)
-        pairs = pl.DataFrame({"key": keys, "cell": cells}).drop_nulls().unique(maintain_order=True)
-        if (twice := pairs.filter(pl.col("key").is_duplicated()).sort("key")).height:
-            raise NightcastError(
-                f"The static covariate {name!r} is both {twice[0, 'cell']!r} and {twice[1, 'cell']!r} for the series "
-                f"{self.scan.names[twice[0, 'key']]!r}. Give it one value, or declare it as past or future."
-            )
+        pairs = self._one_each(cells, keys, f"The static covariate {name!r}", "declare it as past or future")
         count = len(self.scan.names)
         blank = np.full(count, np.nan, np.float32) if is_number else np.full(count, None)
         self.static.setdefault(name, blank)[pairs["key"].to_numpy()] = pairs["cell"].to_numpy()
+        rows = pairs["row"].to_numpy()  # One number may have several spellings.
+        self.add_label(texts[rows], keys[rows], table, column)
+
+    def add_label(self, cells: pl.Series, keys: np.ndarray, table: Table, column: str) -> None:
+        """Add a column that names or groups the series, from cells that belong to `keys`."""
+        if column in self.labels and column in self.scan.ids:
+            return
+        advice = "add the column to `id`, so that a series ends where its group changes"
+        pairs = self._one_each(cells, keys, f"The group {column!r}", advice)
+        labels = self.labels.setdefault(column, np.full(len(self.scan.names), None))
+        labels[pairs["key"].to_numpy()] = pairs["cell"].to_numpy()
+        kind = column_type(table.head.schema.get(column, pl.String()))
+        if table.separator is not None:  # Text has no types, so those of the first reading hold.
+            kind = self.scan.hints.types.get(column, "Int64")
+        self.types[column] = column_type(typed(pairs["cell"], kind).dtype)
+
+    def _one_each(self, cells: pl.Series, keys: np.ndarray, subject: str, advice: str) -> pl.DataFrame:
+        """Each key's one cell, and its first row."""
+        pairs = pl.DataFrame({"key": keys, "cell": cells}).with_row_index("row").drop_nulls()
+        if pairs["key"].n_unique() == len(pairs):
+            return pairs
+        pairs = pairs.unique(["key", "cell"], keep="first", maintain_order=True)
+        if (twice := pairs.filter(pl.col("key").is_duplicated()).sort("key", "row")).height:
+            raise NightcastError(
+                f"{subject} is both {twice[0, 'cell']!r} and {twice[1, 'cell']!r} for the series "
+                f"{self.scan.names[twice[0, 'key']]!r}. Give it one value, or {advice}."
+            )
+        return pairs

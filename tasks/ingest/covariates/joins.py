@@ -26,23 +26,27 @@ from nightcast.tasks.ingest.time.frequency import CLEARLY_FINER
 from nightcast.tasks.ingest.values.gridded import GriddedValues
 
 
-def add_joined(ours: Covariates, joins: Sequence[Join], wanted: Sequence[str], columns: Sequence[str]) -> None:
-    """Take the covariates that the main table lacks from the joined files. `columns` are the main table's."""
+def add_joined(
+    ours: Covariates, joins: Sequence[Join], wanted: Sequence[str], columns: Sequence[str], groups: Sequence[str]
+) -> None:
+    """Take the covariates and groups that the main table lacks from the joined files. `columns` are that table's."""
     source = ours.source
-    if joins and not (source.static or source.past or source.future):
+    if joins and not (source.static or source.past or source.future or groups):
         raise NightcastError(
             "`join` adds only declared covariates: name its columns under `static`, `past` or `future`."
         )
-    if not wanted:
+    if not (wanted or groups):
         return
     seen, joined = list(columns), set()
     for join in joins:
         tables = open_tables(paths_of(join.data), join)
         seen += columns_of(tables)
-        if not (found := matching_columns(tables, wanted)):
+        found, grouping = matching_columns(tables, wanted), list(matching_columns(tables, groups).values())
+        if wanted and not (found or grouping):
             ours.scan.notes.append(Note(f"{tables[0].name} holds none of the declared covariates."))
-        if static := {name: column for name, column in found.items() if name in source.static}:
-            _join_static(ours, tables, join, static)
+        static = {name: column for name, column in found.items() if name in source.static}
+        if static or grouping:
+            _join_static(ours, tables, join, static, grouping)
         if dynamic := {name: column for name, column in found.items() if name not in static}:
             _join_dynamic(ours, tables, join, dynamic)
         joined |= set(found)
@@ -95,10 +99,12 @@ def _their_keys(ours: Covariates, shared: dict[str, str], theirs: Sequence[str],
     return keys
 
 
-def _join_static(ours: Covariates, tables: Sequence[Table], join: Join, found: dict[str, str]) -> None:
+def _join_static(
+    ours: Covariates, tables: Sequence[Table], join: Join, found: dict[str, str], groups: Sequence[str]
+) -> None:
     if not (shared := _shared_ids(ours, tables, join)) and ours.scan.ids:
         raise NightcastError(f"{tables[0].name} has no column {listed(ours.scan.ids)} to join on; set the join's `id`.")
-    columns = list(dict.fromkeys([*shared.values(), *found.values()]))
+    columns = list(dict.fromkeys([*shared.values(), *found.values(), *groups]))
     parts = [labels_of(b.unique(), table.separator is not None) for table in tables for b in table.batches(columns, ())]
     rows = pl.concat(parts).unique(maintain_order=True)
     names = joined_ids(rows[list(shared.values())]) if shared else pl.repeat("", rows.height, eager=True)
@@ -107,6 +113,8 @@ def _join_static(ours: Covariates, tables: Sequence[Table], join: Join, found: d
     pairs = mine.with_row_index("key").join(theirs, on="their")
     for name, column in found.items():
         ours.add_static(name, rows[column][pairs["row"]], pairs["key"].to_numpy(), tables[0], column)
+    for column in groups:
+        ours.add_label(rows[column][pairs["row"]], pairs["key"].to_numpy(), tables[0], column)
 
 
 def _join_dynamic(ours: Covariates, tables: Sequence[Table], join: Join, found: dict[str, str]) -> None:

@@ -42,7 +42,7 @@ def read_layout(tables: Sequence[Table], source: Source, covariates: CovariateCo
         data = _with_column_per_time(tables, headers, source, covariates, notes)
     else:
         data = _with_row_per_time(tables, source, covariates, notes)
-    used = {*data.roles.id, *data.roles.time, *data.columns, *covariates.static.values()}.union(*headers)
+    used = {*data.roles.id, *data.roles.time, *data.columns, *covariates.constant}.union(*headers)
     ignored = [name for name in columns_of(tables) if name not in used and not name.startswith(UNNAMED)]
     if ignored and not tables[0].layout:
         noun = "column" if len(ignored) == 1 else "columns"
@@ -57,7 +57,7 @@ def _with_column_per_time(
         notes.append(Note("The table has a column per date, so `time` and `target` do not apply."))
     given = configured_columns(source.id, source, "id", columns_of(tables), tables[0].name)
     roles = Roles(id=given or row_ids(tables[0], headers[0]), time=[], target=["y"])
-    scan = TableScan(source, notes, roles.id, list(dict.fromkeys(covariates.static.values())))
+    scan = TableScan(source, notes, roles.id, covariates.constant)
     gridded = read_column_per_time(scan, tables, headers)
     only_static = replace(covariates, dynamic={})  # No other column of such a table can vary with time.
     return TableData(COLUMN_PER_TIME, roles, only_static, scan, gridded, roles.target)
@@ -67,13 +67,19 @@ def _with_row_per_time(
     tables: Sequence[Table], source: Source, covariates: CovariateColumns, notes: list[Note]
 ) -> TableData:
     numbers, categories = split_kinds(tables, covariates.dynamic, source)
-    roles = find_roles(tables, source, [*covariates.static.values(), *covariates.dynamic.values()], notes)
+    declared, groups = [*covariates.static.values(), *covariates.dynamic.values()], list(covariates.groups.values())
+    roles = find_roles(tables, source, declared, notes, groups)
+    for column in groups:
+        if column in (*roles.time, *roles.target, *covariates.dynamic.values()):
+            raise NightcastError(
+                f"{column!r} changes with time, so it cannot group the series. For sums over time, use `over`."
+            )
     future = [covariates.dynamic[name] for name in source.future if name in covariates.dynamic]
     for column in future:
         if column in roles.target:
             raise NightcastError(f"{column!r} is a target, so it cannot also be known in the future.")
     numbers = list(dict.fromkeys([*roles.target, *numbers]))
-    scan = TableScan(source, notes, roles.id, list(dict.fromkeys(covariates.static.values())))
+    scan = TableScan(source, notes, roles.id, covariates.constant)
     gridded = read_row_per_time(scan, tables, roles.time, numbers, categories, len(roles.target), future)
     layout = tables[0].layout or (LONG if roles.id else COLUMN_PER_SERIES)
     return TableData(layout, roles, covariates, scan, gridded, [*numbers, *categories])

@@ -18,11 +18,17 @@ class CovariateColumns:
 
     static: dict[str, str]
     dynamic: dict[str, str]  # Past and future ones.
+    groups: dict[str, str]  # No covariates: they only say which totals a series is in.
+
+    @property
+    def constant(self) -> list[str]:
+        """The columns with one value for each series."""
+        return list(dict.fromkeys([*self.static.values(), *self.groups.values()]))
 
 
-def find_declared(tables: Sequence[Table], source: Source) -> CovariateColumns:
+def find_declared(tables: Sequence[Table], source: Source, groups: Sequence[str]) -> CovariateColumns:
     dynamic = matching_columns(tables, (*source.past, *source.future))
-    return CovariateColumns(matching_columns(tables, source.static), dynamic)
+    return CovariateColumns(matching_columns(tables, source.static), dynamic, matching_columns(tables, groups))
 
 
 def matching_columns(tables: Sequence[Table], names: Sequence[str]) -> dict[str, str]:

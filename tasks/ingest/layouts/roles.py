@@ -57,8 +57,10 @@ def _free_columns(tables: Sequence[Table], taken: set[str], missing: Sequence[st
     return labels[:MAX_LABELS], [name for name in numbers if name not in no_values]
 
 
-def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str], notes: list[Note]) -> Roles:
-    """The roles in a table with a row per time."""
+def find_roles(
+    tables: Sequence[Table], source: Source, covariates: Sequence[str], notes: list[Note], groups: Sequence[str] = ()
+) -> Roles:
+    """The roles in a table with a row per time. A column of `groups` may be an id, and is never taken for a target."""
     columns, where = columns_of(tables), tables[0].name
     if tables[0].layout:
         ids = [name for given in source.id if (name := match(given, columns))]
@@ -78,6 +80,8 @@ def find_roles(tables: Sequence[Table], source: Source, covariates: Sequence[str
         target = usual_column(TARGET_NAMES, columns, [*covariates, *ids, *time])
     if not (ids and target):
         labels, numbers = _free_columns(tables, {*ids, *time, *target, *covariates}, source.missing)
+        labels += [name for name in numbers if name in groups]
+        numbers = [name for name in numbers if name not in groups]
         if is_summed := source.adds_up:
             numbers = [name for name in numbers if not names_a_transaction(name)]
         if tables[0].time:  # Its only values are those that lay across.

@@ -1,0 +1,87 @@
+"""The totals' own history, as a panel."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
+from nightcast.models.base import Goal
+from nightcast.models.uncertainty.sums import adding
+from nightcast.tasks.stage import stage
+from nightcast.tasks.totals.groups import Grouping, Hierarchy
+
+LEVEL = "level"
+
+
+def _blocks(panel: Panel, width: int) -> Iterator[np.ndarray]:
+    yield from np.array_split(np.arange(len(panel)), min(len(panel) * width // BLOCK_CELLS + 1, len(panel)))
+
+
+def _stand_ins(values: np.ndarray, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
+    """The gaps among [series, steps] values that can be filled, as flat indexes, and their values.
+
+    Each takes the last value at the same point of the season, if that is recent. So a gap makes no dip in the total,
+    while a series that has ended, or that is closed at such times, adds nothing.
+    """
+    is_gap, flat, width = np.isnan(values), values.ravel(), values.shape[1]
+    gaps = np.flatnonzero(is_gap & (np.arange(width) > is_gap.argmin(axis=1)[:, None]))
+    filled, found = [gaps[:0]], [flat[:0]]
+    for back in range(goal.season, goal.recent + 1, goal.season):
+        if not len(gaps := gaps[gaps % width >= back]):
+            break
+        is_known = ~np.isnan(earlier := flat[gaps - back])
+        filled.append(gaps[is_known])
+        found.append(earlier[is_known])
+        gaps = gaps[~is_known]
+    return np.concatenate(filled), np.concatenate(found)
+
+
+def _add(sums: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None:
+    present, members = np.unique(cells, return_inverse=True)
+    sums[present] += adding(members) @ values
+
+
+def _target(panel: Panel, hierarchy: Hierarchy, goal: Goal, first: int, width: int) -> np.ndarray:
+    """A total is unobserved where no part has a value, or where stand-ins would make up over half of its size."""
+    sums, sizes, guessed, seen = np.zeros((4, hierarchy.cell_count, width))
+    has_digits, cells = panel.has_digits(), hierarchy.cells.of_member
+    for rows in _blocks(panel, width):
+        window = panel.exact_window if has_digits[rows].any() else panel.window
+        values = window(rows, np.full(len(rows), first), width).astype(np.float64, copy=False)
+        (gaps, stand_ins), is_gap = _stand_ins(values, goal), np.isnan(values)
+        values[is_gap] = 0
+        for total, part in ((sums, values), (sizes, np.abs(values)), (seen, ~is_gap)):
+            _add(total, cells[rows], part)
+        where = (cells[rows[gaps // width]], gaps % width)
+        np.add.at(sums, where, stand_ins)
+        np.add.at(guessed, where, np.abs(stand_ins))
+    sums, sizes, guessed, seen = map(hierarchy.totals_of, (sums, sizes, guessed, seen))
+    return np.where((seen > 0) & (guessed <= sizes), sums, np.nan)
+
+
+def _covariate(panel: Panel, hierarchy: Hierarchy, name: str, first: int, width: int) -> np.ndarray:
+    """Its mean over the parts that have it: the share of shops that are open, or their mean price."""
+    sums, counts = np.zeros((2, hierarchy.cell_count, width))
+    for rows in _blocks(panel, width):
+        values = panel.window(rows, np.full(len(rows), first), width, name)
+        _add(sums, hierarchy.cells.of_member[rows], np.nan_to_num(values).astype(np.float64))
+        _add(counts, hierarchy.cells.of_member[rows], ~np.isnan(values))
+    counts = hierarchy.totals_of(counts)
+    return hierarchy.totals_of(sums) / np.where(counts > 0, counts, np.nan)
+
+
+@stage(cached=True)
+def sum_history(panel: Panel, groupings: Sequence[Grouping], goal: Goal) -> Panel:
+    """A series for each total, level after level. Each step comes only from that step and those before it."""
+    hierarchy, first = Hierarchy.of(panel, groupings), int(panel.starts.min())
+    width = int(panel.ends.max()) - first
+    check_size(width * (hierarchy.cell_count + sum(map(len, hierarchy.levels))) * 8)
+    return Panel.from_matrix(
+        panel.grid,
+        [name for level in hierarchy.levels for name in level.ids],
+        _target(panel, hierarchy, goal, first, width),
+        first,
+        static={LEVEL: np.array([level.name for level in hierarchy.levels for _ in range(len(level))], dtype=object)},
+        past={name: _covariate(panel, hierarchy, name, first, width) for name in panel.past},
+        future={name: _covariate(panel, hierarchy, name, first, width + goal.horizon) for name in panel.future},
+    )
