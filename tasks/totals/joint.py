@@ -18,7 +18,7 @@ from nightcast.tasks.totals.groups import Hierarchy
 
 PATHS, FEWEST_PATHS = 480, 100
 CELL_VALUES = 100_000_000  # Past this many, cells get fewer paths.
-DRAWN_STEPS, FEWEST_DRAWN = 200_000, 128  # Past this many series by steps, a large cell is drawn from a sample.
+DRAWN_STEPS, FEWEST_DRAWN = 100_000, 128  # Past this many series by steps, a large cell is drawn from a sample.
 
 
 def path_count(hierarchy: Hierarchy, goal: Goal, most: int = PATHS) -> int:
