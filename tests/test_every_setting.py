@@ -187,6 +187,7 @@ def test_fit(case, interface):
         assert len(forecaster.panel) == settings["simulated_series"]
 
 
+@pytest.mark.slow
 def test_deployments(cases):
     from prefect import get_client
     from prefect.deployments import run_deployment

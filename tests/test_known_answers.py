@@ -63,6 +63,7 @@ def test_a_price_never_seen_does_not_blow_up_sales(random, models):
     assert forecast(frame(y, "mo", price=price), 6, future="price", models=models)["q90"].max() < 400
 
 
+@pytest.mark.slow
 def test_counts_get_their_true_service_levels(random):
     rates = np.repeat([0.1, 0.3, 0.7, 1, 2, 5], 20)
     made = forecast(frame(random.poisson(rates[:, None], (120, 365))), 7, quantiles=[0.95, 0.99])
@@ -70,12 +71,14 @@ def test_counts_get_their_true_service_levels(random):
     assert np.abs(made["q99"] - poisson.ppf(0.99, rates.repeat(7))).mean() < 0.7
 
 
+@pytest.mark.slow
 def test_the_means_of_slow_items_add_up_to_their_demand(random):
     made = forecast(frame(random.poisson(0.3, (50, 365))), 28)
     assert made["mean"].sum() == pytest.approx(0.3 * 50 * 28, rel=0.07)
     assert made["forecast"].max() <= 1
 
 
+@pytest.mark.slow
 def test_a_shop_that_shuts_on_holidays_sells_nothing_at_christmas(random):
     days, public = pl.date_range(date(2021, 1, 1), date(2024, 12, 20), eager=True), holidays.country_holidays("DE")
     trading = np.array([day.weekday() != 6 and day not in public for day in days])

@@ -231,7 +231,7 @@ def test_models_can_be_added_to_a_preset():
     [
         (False, {"horizon": 3}, "'horizon' does not apply to a trained model"),
         (True, {"horizon": 3}, "'horizon' does not apply to a trained model"),
-        (True, {"quantiles": 0.3}, "'quantiles' does not apply"),
+        (True, {"metric": "mae"}, "'metric' does not apply"),
         (False, {"frequency": "weekly"}, "pass predict the data as well"),
         (True, {"frequency": "weekly"}, "weekly"),
         (True, {"minimum": 1000}, "No value is below 1000"),

@@ -252,7 +252,8 @@ class Store:
             earlier = self._columns(holders[name], name)
             merged[name] = _merged(earlier, tonight, rows, len(series))
             if not (table := _as_table(merged[name])).equals(_as_table(earlier)):
-                any_changed, holders[name] = True, number if tonight else None
+                any_changed |= name == "static" or bool(earlier)  # A store of format 1 gains labels with its next data.
+                holders[name] = number if tonight else None
                 tables |= {name: table} if tonight else {}
         labels, series = replace(new.labels, columns=merged["labels"]), series.drop("source")
         panel = replace(panel, static=merged["static"], labels=labels, digits=writer.digits())

@@ -41,7 +41,7 @@ def test_only_a_passing_fault_is_retried(execute, faults, tries, succeeds):
 def test_a_file_that_changes_while_it_is_read_is_read_again(execute, tmp_path, monkeypatch):
     path, read = saved(tmp_path, long(a=[1, 2, 3]).write_csv()), ingesting.read
 
-    def read_and_change(source, frame):
+    def read_and_change(source, frame, by):
         reading = read(source, frame)
         if reading.panel.lengths[0] == 3:
             long(a=[7, 8, 9, 10]).write_csv(path)
