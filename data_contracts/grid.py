@@ -116,11 +116,14 @@ class Grid:
 
     def label(self, position: int) -> str:
         """A position as people write it."""
-        time = self.local_times(np.array([position]))[0]
+        return self.labels(np.array([position]))[0]
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        times = self.local_times(positions)
         if self.unit == "integer":
-            return str(time)
+            return list(map(str, times.tolist()))
         unit: Literal["D", "m", "s"] = "D" if self.unit != "second" else "m" if self.step % 60 == 0 else "s"
-        return str(np.datetime_as_string(time, unit=unit)).replace("T", " ")
+        return [label.replace("T", " ") for label in np.datetime_as_string(times, unit=unit).tolist()]
 
 
 def named_grid(frequency: str) -> Grid:

@@ -16,15 +16,13 @@ from nightcast.tasks.storage.home import home
 from nightcast.tasks.tracking import database
 
 
-def free_port(wanted: int = 0) -> int:
+def free_port(wanted: int = 0, flag: str = "--prefect-port or --mlflow-port") -> int:
     """That port if it is free; with 0, any free port."""
     try:
         with socket.create_server((HOST, wanted)) as listener:
             return int(listener.getsockname()[1])
     except (OSError, OverflowError):
-        raise NightcastError(
-            f"Port {wanted} is not free. Stop what uses it, or choose another with --prefect-port or --mlflow-port."
-        ) from None
+        raise NightcastError(f"Port {wanted} is not free. Stop what uses it, or choose another with {flag}.") from None
 
 
 @contextmanager

@@ -42,9 +42,9 @@ def stage_of(function: Callable[..., Any]) -> Stage:
 
 
 def with_progress(items: Sequence[R], label: str) -> Iterable[R]:
-    """Draw a bar in a terminal, if progress messages are wanted."""
-    wanted = len(items) > 1 and logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
-    return tqdm(items, label, leave=False) if wanted else items
+    """Draw a bar in a notebook, and in a terminal if progress messages are wanted."""
+    wanted = "ipykernel" in sys.modules or (logger.isEnabledFor(logging.INFO) and sys.stderr.isatty())
+    return tqdm(items, label, leave=False) if wanted and len(items) > 1 else items
 
 
 class Executor:

@@ -28,6 +28,22 @@ OF_SEARCH = _without(OF_RUN, "extra_models", "quantiles", "thresholds", "totals"
 OF_PREDICT = ("quantiles", "thresholds", *READING)
 OF_NIGHT = (*OF_RUN, *_without(NIGHTLY, "schedule", "deadline"))
 
+# What other libraries call our settings.
+OTHER_NAMES = {
+    **dict.fromkeys(("h", "n", "fh", "steps", "periods", "prediction_length", "forecast_horizon"), "horizon"),
+    **dict.fromkeys(("freq",), "frequency"),
+    **dict.fromkeys(("id_col", "id_column", "unique_id", "item_id", "group_cols"), "id"),
+    **dict.fromkeys(("ds", "date", "time_col", "timestamp_column"), "time"),
+    **dict.fromkeys(("y", "target_col", "value_cols"), "target"),
+    **dict.fromkeys(("level", "quantile_levels", "interval_width"), "quantiles"),
+    **dict.fromkeys(("season_length", "seasonality", "sp"), "season"),
+    **dict.fromkeys(("eval_metric", "loss"), "metric"),
+    **dict.fromkeys(("n_windows", "num_val_windows"), "folds"),
+    **dict.fromkeys(("futr_exog_list", "known_covariates_names", "exog"), "future"),
+    "hist_exog_list": "past",
+    "random_state": "seed",
+}
+
 
 class Config(NightlySettings, Source, TrainingSettings, RunSettings):
     """Everything that decides a run. Its keys are flat, as users write them."""
@@ -47,11 +63,16 @@ class Config(NightlySettings, Source, TrainingSettings, RunSettings):
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
 
 
+def _meant(name: str, choices: Collection[str]) -> str:
+    ours = OTHER_NAMES.get(name.lower())
+    return f"Did you mean {ours!r}?" if ours in choices else suggest(name, choices)
+
+
 def _sentence(problem: Mapping[str, Any]) -> str:
     key = ".".join(map(str, problem["loc"]))
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] == "extra_forbidden":
-        hint = suggest(key, Config.model_fields) if len(problem["loc"]) == 1 else ""
+        hint = _meant(key, Config.model_fields) if len(problem["loc"]) == 1 else ""
         return f"There is no setting {key!r}. {hint}".strip()
     if problem["type"] == "missing":
         hint = ": give the number of steps to forecast, as in --horizon 14" if key == "horizon" else ""
@@ -65,6 +86,6 @@ def refuse_unused(given: Mapping[str, Any], used: Collection[str], job: str) -> 
     """A setting that a job would ignore is a mistake. `job` names it in the message."""
     for name, value in given.items():
         if name not in Config.model_fields:
-            raise NightcastError(f"There is no setting {name!r}. {suggest(name, used)}")
+            raise NightcastError(f"There is no setting {name!r}. {_meant(name, used)}")
         if value is not None and name not in used:
             raise NightcastError(f"The setting {name!r} does not apply to {job}; leave it out.")

@@ -17,7 +17,7 @@ from nightcast.data_contracts.settings.loading import load_config
 from nightcast.processes import Service
 from nightcast.services import check_prefect, free_port, mlflow_service, start_prefect
 from nightcast.tasks.nightly import attendance, ownership
-from nightcast.tasks.storage.consoles import MLFLOW_PORT, PREFECT_PORT, Ports, address, secret_file, sole_up
+from nightcast.tasks.storage.consoles import MLFLOW_PORT, PAGES_PORT, PREFECT_PORT, Ports, address, secret_file, sole_up
 from nightcast.tasks.storage.environment import configure
 from nightcast.tasks.storage.home import home
 from nightcast.tasks.tracking import database
@@ -31,8 +31,11 @@ logger = logging.getLogger(__name__)
 @click.argument("sources", metavar="[CONFIG.yaml]...", nargs=-1)
 @click.option("--prefect-port", metavar="PORT", default=PREFECT_PORT, help=f"Default: {PREFECT_PORT}.")
 @click.option("--mlflow-port", metavar="PORT", default=MLFLOW_PORT, help=f"Default: {MLFLOW_PORT}.")
+@click.option("--pages-port", metavar="PORT", type=int, help=f"Default: {PAGES_PORT}, or any other if that is taken.")
 @setting_flags(["schedule"], schedule="A cron line for all the configs, in place of their own")
-def command(sources: tuple[str, ...], prefect_port: int, mlflow_port: int, **flags: Any) -> None:
+def command(
+    sources: tuple[str, ...], prefect_port: int, mlflow_port: int, pages_port: int | None, **flags: Any
+) -> None:
     """Each config is retrained every night."""
     configure()
     configs = {source: load_config(source, **given(flags)) for source in sources}
@@ -45,13 +48,23 @@ def command(sources: tuple[str, ...], prefect_port: int, mlflow_port: int, **fla
             None if os.environ.get("PREFECT_API_URL") else free_port(prefect_port),
             None if database.is_served() else free_port(mlflow_port),
         )
+        pages = _pages_port(pages_port) if sources else None
         services = _start_servers(stack, ports)
-        look = _start_work(stack, configs, ports, services)
+        look = _start_work(stack, configs, ports, services, pages)
         while True:
             look()
             time.sleep(CHECK_SECONDS)
             for service in services:
                 service.keep_running()
+
+
+def _pages_port(wanted: int | None) -> int:
+    try:
+        return free_port(PAGES_PORT if wanted is None else wanted, "--pages-port")
+    except NightcastError:
+        if wanted is not None:
+            raise
+        return free_port()
 
 
 def _start_servers(stack: ExitStack, ports: Ports) -> list[Service]:
@@ -75,9 +88,9 @@ def _start_servers(stack: ExitStack, ports: Ports) -> list[Service]:
 
 
 def _start_work(
-    stack: ExitStack, configs: Mapping[str, Config], ports: Ports, services: list[Service]
+    stack: ExitStack, configs: Mapping[str, Config], ports: Ports, services: list[Service], pages: int | None
 ) -> Callable[[], None]:
-    """Register the deployments, and add a worker to the services. Return what keeps watch."""
+    """Register the deployments, and add a worker and the pages to the services. Return what keeps watch."""
     from prefect import get_client
 
     from nightcast import deployments
@@ -88,16 +101,20 @@ def _start_work(
     arguments = ["prefect", "worker", "start", "--pool", deployed.pool, "--type", "process"]
     polling = {"PREFECT_WORKER_QUERY_SECONDS": os.environ.get("PREFECT_WORKER_QUERY_SECONDS", "3")}
     services.append(worker := stack.enter_context(Service("Prefect worker", arguments, polling)))
+    if pages:
+        services.append(stack.enter_context(Service("Page server", ["nightcast.api", str(pages), *configs])))
     watch = Watch(stack.enter_context(get_client(sync_client=True)), configs, deployed)
-    print(_welcome(ports, deployed.names), flush=True)
+    print(_welcome(ports, pages, deployed.names), flush=True)
     return lambda: watch.look(worker.started)
 
 
-def _welcome(ports: Ports, names: list[str]) -> str:
+def _welcome(ports: Ports, pages: int | None, names: list[str]) -> str:
     """The secret itself is not printed, since a service's output goes to a log that others may read."""
     api, secret = os.environ["PREFECT_API_URL"], f"$(cat {shlex.quote(str(secret_file()))})"
     lines = [f"Prefect UI   {api.removesuffix('/api')}", f"MLflow UI    {database.console()}"]
-    if ports.prefect or ports.mlflow:
+    if pages:
+        lines.append(f"Forecasts    {address(pages)}")
+    if ports.prefect or ports.mlflow or pages:
         lines.append(f"Password     in {secret_file()}; where a user name is asked for, any will do")
     lines += [f"Logs         {home() / 'logs'}", f"Deployments  {', '.join(names)}", "", "In another terminal:"]
     lines.append(f"  export PREFECT_API_URL={api}" + (f" PREFECT_API_AUTH_STRING={secret}" if ports.prefect else ""))

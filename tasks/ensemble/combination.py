@@ -89,6 +89,7 @@ class Combination:
     tried: Choice
     folds: Sequence[Scored]
     held_out: Distribution
+    priors: Mapping[str, float]
 
 
 def choose(folds: Sequence[Scored], priors: Mapping[str, float], metric: str) -> Choice:
@@ -108,22 +109,32 @@ def choose(folds: Sequence[Scored], priors: Mapping[str, float], metric: str) ->
     return Choice(weights, spreads, Calibration.fit(blended, actuals), spread_of([blended.median]))
 
 
-def combine(panel: Panel, source: Source, plan: Plan, outcomes: Sequence[Outcome]) -> Combination:
+def _seeds(outcomes: Sequence[Outcome]) -> dict[str, list[Success]]:
     seeds: dict[str, list[Success]] = {}
     for outcome in outcomes:
         if isinstance(outcome, Success):
             seeds.setdefault(outcome.job.title, []).append(outcome)
     if not seeds:
         raise NightcastError(f"Every model failed. The first said: {outcomes[0]}")
-    goal, sample = plan.goal, plan.sample(panel)
+    return seeds
+
+
+def score_folds(
+    panel: Panel, source: Source, plan: Plan, outcomes: Sequence[Outcome]
+) -> tuple[list[Scored], dict[str, float]]:
+    """Each fold, and the priors of the models that may join the ensemble."""
+    goal, sample, seeds = plan.goal, plan.sample(panel), _seeds(outcomes)
     folds = [Scored.of(sample, fold, goal, source, seeds, index) for index, fold in enumerate(plan.folds)]
     names = [name for name, runs in seeds.items() if runs[0].job.candidate] or list(seeds)
-    priors = {name: seeds[name][0].job.model(goal).prior for name in names}
+    return folds, {name: seeds[name][0].job.model(goal).prior for name in names}
 
+
+def combine(panel: Panel, source: Source, plan: Plan, outcomes: Sequence[Outcome]) -> Combination:
+    goal, seeds, (folds, priors) = plan.goal, _seeds(outcomes), score_folds(panel, source, plan, outcomes)
     *earlier, last = folds
     tried, final = choose(earlier, priors, goal.metric), choose(folds, priors, goal.metric)
     paths, actuals = tried.calibration.paths, last.actuals
     held_out = Distribution(tried.forecast(last), actuals.bounds, actuals.whole, goal.metric, paths)
     members = {name: [run.backtest.final for run in seeds[name] if run.backtest.final] for name in final.weights}
     spreads = {name: spread for name, spread in final.spreads.items() if name in members}
-    return Combination(Ensemble(members, final.weights, spreads), final, tried, folds, held_out)
+    return Combination(Ensemble(members, final.weights, spreads), final, tried, folds, held_out, priors)

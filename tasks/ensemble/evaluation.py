@@ -1,6 +1,5 @@
 """Where and how the ensemble erred in its backtest, for the report and for MLflow."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,22 +7,18 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.grid import DAY
-from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import id_table, quantile_name, step_table, with_labels
 from nightcast.data_contracts.settings.config import Config
-from nightcast.models.arrays import row_mean
 from nightcast.models.base import Goal
 from nightcast.models.evaluation import metrics
 from nightcast.models.rebasing import Published
 from nightcast.models.uncertainty import exceedance
-from nightcast.tasks.datasets.page_names import page_features
 from nightcast.tasks.ensemble.combination import Combination
 from nightcast.tasks.ensemble.leaderboard import errors_of, published
+from nightcast.tasks.ensemble.segments import segments
 from nightcast.tasks.ensemble.trained import Trained
 from nightcast.tasks.train.jobs import Success
 from nightcast.tasks.train.presets import BASELINES
-
-MAX_SEGMENTS = 25
 
 
 @dataclass(frozen=True)
@@ -38,24 +33,42 @@ class Evaluation:
     by_step: dict[str, list[float]]  # The errors of the ensemble and of the baselines.
     by_segment: list[dict[str, Any]]
     coverage: dict[str, float]
-    coverage_by_step: list[float]  # Of the 80% interval.
+    interval: float  # What the widest published interval should hold; 80% if there is none.
+    held: float  # And what it did.
+    coverage_by_step: list[float]
+    by_series: pl.DataFrame
     pinball: dict[str, float]
     exceedance: list[dict[str, Any]]
     by_job: dict[str, dict[str, float]]  # As in the leaderboard, for each seed on its own.
 
 
-def segments(inputs: Panel) -> Iterator[tuple[str, np.ndarray]]:
-    """Ways to group a panel's rows, each with a label per row."""
-    if len(set(inputs.ids)) <= MAX_SEGMENTS:
-        yield "series", inputs.ids
-    else:
-        level = np.nan_to_num(row_mean(np.abs(inputs.window(slice(None), inputs.ends - 28, 28))))
-        quarter = np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
-        yield "size", np.array(["1: smallest quarter", "2: small", "3: large", "4: largest quarter"])[quarter]
-    pages = {column.name: column.to_numpy() for column in page_features(inputs.ids)}
-    for name, column in (pages | dict(inputs.static)).items():
-        if column.dtype == object and 1 < len(set(column)) <= MAX_SEGMENTS:
-            yield name, np.array([level or "(none)" for level in column])
+def errors_by_series(
+    ids: np.ndarray, first: np.ndarray, forecast: np.ndarray, truth: np.ndarray, errors: np.ndarray, metric: str
+) -> pl.DataFrame:
+    """From windows, oldest first: each series' error and bias, and its last window's forecast and first position.
+
+    The bias is the sum of the misses, as a share of the actuals' size. Above zero, the forecast ran high.
+    """
+    misses = forecast - truth
+    sums = {"errors": errors, "points": 1.0 * ~np.isnan(errors), "misses": misses, "sizes": np.abs(truth + 0 * misses)}
+    table = pl.DataFrame(
+        {
+            "series_id": pl.Series(ids.tolist(), dtype=pl.String),
+            "earlier_first": first,
+            "earlier": forecast.astype(float),
+        }
+        | {name: np.nansum(values, axis=1, dtype=np.float64) for name, values in sums.items()}
+    )
+    error, bias = pl.sum("errors") / pl.sum("points"), pl.sum("misses") / pl.sum("sizes").replace(0, None)
+    found = table.group_by("series_id", maintain_order=True).agg(
+        pl.last("earlier_first", "earlier"), error=error.sqrt() if metric == "rmse" else error, bias=bias
+    )
+    return found.with_columns(pl.col("error", "bias").fill_nan(None))
+
+
+def no_errors(goal: Goal) -> pl.DataFrame:
+    none = np.empty((0, goal.horizon))
+    return errors_by_series(np.empty(0, object), np.empty(0, np.int64), none, none, none, goal.metric)
 
 
 def exceedance_record(combination: Combination, goal: Goal, config: Config) -> list[dict[str, Any]]:
@@ -94,6 +107,8 @@ def evaluate(trained: Trained) -> Evaluation:
         for label in sorted(set(labels))
     ]
     bands = {share: [held_out.quantile(0.5 + side * share / 2) for side in (-1, 1)] for share in (0.5, 0.8, 0.95)}
+    lowest, *_, highest = config.quantiles if len(config.quantiles) > 1 else (0.1, 0.9)
+    low, high = held_out.quantile(lowest), held_out.quantile(highest)
     quantiles = {level: held_out.quantile(level) for level in config.quantiles}
     columns = {"forecast": held_out.forecast} | {quantile_name(level): values for level, values in quantiles.items()}
     columns |= {"y": truth, "error": errors["ensemble"], "mean": held_out.mean}
@@ -109,8 +124,11 @@ def evaluate(trained: Trained) -> Evaluation:
         last=inputs.grid.label(int(last_scored.max())),
         by_step={name: metrics.average(metric, points, axis=0).tolist() for name, points in errors.items()},
         by_segment=by_segment,
-        coverage={f"{share:.0%}": float(metrics.coverage(low, high, truth)) for share, (low, high) in bands.items()},
-        coverage_by_step=metrics.coverage(bands[0.8][0], bands[0.8][1], truth, axis=0).tolist(),
+        coverage={f"{share:.0%}": float(metrics.coverage(band[0], band[1], truth)) for share, band in bands.items()},
+        interval=round(highest - lowest, 6),
+        held=float(metrics.coverage(low, high, truth)),
+        coverage_by_step=metrics.coverage(low, high, truth, axis=0).tolist(),
+        by_series=errors_by_series(inputs.ids, inputs.ends, shown["ensemble"], truth, errors["ensemble"], metric),
         pinball={quantile_name(level): metrics.pinball(level, values, truth) for level, values in quantiles.items()},
         exceedance=exceedance_record(combination, goal, config),
         by_job={one.job.key: errors_of(combination.folds, one.backtest.results, metric) for one in successes},

@@ -10,13 +10,15 @@ from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.settings.training import Metric
 from nightcast.models.base import Goal
 from nightcast.models.evaluation import metrics
+from nightcast.models.evaluation.significance import p_value
 from nightcast.models.uncertainty.distribution import published_point
 from nightcast.tasks.ensemble.combination import Combination, Scored
 from nightcast.tasks.train.jobs import Outcome, Success, status_of
 
 METRICS = get_args(Metric)
 _NUMBERS = dict.fromkeys(["error", "validation_error", "weight", *METRICS, "seconds"], pl.Float64)
-SCHEMA = pl.Schema({"model": pl.String, **_NUMBERS, "seeds": pl.Int64, "status": pl.String, "pinball": pl.Float64})
+_LATER = {"pinball": pl.Float64, "p_value": pl.Float64, "steps": pl.Int64}
+SCHEMA = pl.Schema({"model": pl.String, **_NUMBERS, "seeds": pl.Int64, "status": pl.String, **_LATER})
 
 
 def published(fold: Scored, forecast: np.ndarray | Forecast, metric: str) -> np.ndarray:
@@ -47,6 +49,11 @@ def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goa
         pinball = actuals.pinball(actuals.bounds.clip(last))
         return errors_of(folds, forecasts, goal.metric) | {"pinball": pinball, "seconds": seconds}
 
+    def points(forecast: np.ndarray | Forecast) -> np.ndarray:
+        return metrics.point_errors(goal.metric, published(last, forecast, goal.metric), last.truth, last.actuals.scale)
+
+    last, inputs = folds[-1], folds[-1].points.inputs
+    ours, steps = points(combination.held_out.raw), int(np.count_nonzero(~np.isnan(last.truth).all(axis=0)))
     blends = [*map(tried.forecast, folds[:-1]), combination.held_out.raw]
     rows = [{"model": "ensemble", "status": "ok", "weight": 1.0} | figures(blends, blends[-1], outcomes)]
     for title in dict.fromkeys(outcome.job.title for outcome in outcomes):
@@ -56,5 +63,9 @@ def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goa
             forecasts = [fold.distributions.get(title, fold.forecasts[title]) for fold in folds]
             row |= figures(forecasts, folds[-1].forecast_of(title, tried.spreads), runs)
             row |= {"weight": combination.ensemble.weights.get(title, 0.0), "seeds": seeds}
+            row["p_value"] = p_value(ours, points(forecasts[-1]), last.points.rows, inputs.ends, last.history.aligned)
         rows.append(row)
-    return pl.DataFrame(rows, schema=SCHEMA).sort("error", nulls_last=True, maintain_order=True)
+    board = pl.DataFrame(rows, schema=SCHEMA).with_columns(
+        pl.col("p_value").fill_nan(None), steps=pl.lit(steps, pl.Int64)
+    )
+    return board.sort("error", nulls_last=True, maintain_order=True)

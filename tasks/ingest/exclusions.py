@@ -10,15 +10,13 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError, counted, listed, suggest
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note
-from nightcast.data_contracts.schemas import in_zone
 from nightcast.data_contracts.settings.reading import Columns, Period, Source
 from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.files.formats import open_tables
 from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.ingest.layouts.named_columns import ID_NAMES, TIME_NAMES, usual_column
 from nightcast.tasks.ingest.layouts.series_names import labels_of
-from nightcast.tasks.ingest.time.bounds import period_ends
-from nightcast.tasks.ingest.time.parsed import TimeStyle
+from nightcast.tasks.ingest.time.bounds import positions_of
 from nightcast.tasks.ingest.values.extents import FAR_POSITION
 
 SINCE = ("since", "start", "from", "begin", "first", "start date", "start time", "date from", "from date")
@@ -54,15 +52,9 @@ def without_excluded(panel: Panel, source: Source, is_first_reading: bool) -> tu
 
 
 def _positions(panel: Panel, times: pl.Series, source: Source, is_end: bool) -> np.ndarray:
-    """The first step of each period, or the one after its last."""
-    grid, day_first = panel.grid, source.inferred.day_first if source.inferred else None
-    style = TimeStyle("integer" if grid.unit == "integer" else None, hint=day_first)
     positions, given = np.full(len(times), FAR_POSITION if is_end else -FAR_POSITION), times.is_not_null().to_numpy()
     if given.any():
-        wall = period_ends(times.drop_nulls(), "exclude", style, grid.timezone)[is_end]
-        if grid.unit == "second" and grid.timezone:
-            wall = in_zone(pl.Series(wall).cast(pl.Datetime("us")), grid.timezone).to_physical().to_numpy()
-        positions[given] = grid.positions(wall if grid.unit == "integer" else wall.astype("datetime64[us]")) + is_end
+        positions[given] = positions_of(panel.grid, times.drop_nulls(), "exclude", source, is_end)
     return positions
 
 

@@ -15,9 +15,10 @@ from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import error_scale, point_errors
 from nightcast.models.rebasing import rebased
-from nightcast.tasks.ensemble.evaluation import segments
+from nightcast.tasks.ensemble.evaluation import errors_by_series, no_errors
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.segments import segments
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import numbered, numbers_in, root_of
 from nightcast.tasks.nightly.ledger import Accuracy, Ledger, Score
@@ -81,6 +82,22 @@ def _score(sums: np.ndarray, metric: str) -> Score:
     error, naive, seasonal = (sums[1:4] / sums[0]) ** (0.5 if metric == "rmse" else 1)
     coverage = sums[5] / sums[4] if sums[4] else None
     return Score(points=round(sums[0]), error=error, naive=naive, seasonal_naive=seasonal, coverage=coverage)
+
+
+def live_errors(root: Path, ledger: Ledger, panel: Panel, goal: Goal) -> pl.DataFrame:
+    """For each series, of the oldest forecast that is within a horizon of the present, and so has the most actuals."""
+    end, issued = int(panel.ends.max()), set(numbers_in(root / "issued"))
+    kept = [night for night in ledger.regular if night.end < end and night.number in issued]
+    night = next((night for night in kept if night.end >= end - goal.horizon), kept[-1] if kept else None)
+    if night is None:
+        return no_errors(goal)
+    index = {name: row for row, name in enumerate(panel.ids.tolist())}
+    sample = pl.read_parquet(numbered(root / "issued", night.number) / SAMPLE, glob=False)
+    sample = sample.filter(pl.col("series_id").is_in(list(index)))
+    rows, forecast = np.array([index[name] for name in sample["series_id"]], int), sample["forecast"].to_numpy()
+    truth = panel.exact_window(rows, first := sample["first"].to_numpy(), forecast.shape[1])
+    errors = point_errors(goal.metric, forecast, truth, sample["scale"].to_numpy())
+    return errors_by_series(panel.ids[rows], first, forecast, truth, errors, goal.metric)
 
 
 def _score_totals(config: Config, panel: Panel, folders: Sequence[Path], metric: str) -> dict[str, Score]:

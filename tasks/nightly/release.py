@@ -16,6 +16,7 @@ from nightcast.tasks.nightly import alerts, monitoring, report
 from nightcast.tasks.nightly.disk import numbered, numbers_in, read_record, root_of
 from nightcast.tasks.nightly.intake import Active
 from nightcast.tasks.nightly.ledger import Ledger, Night
+from nightcast.tasks.report.results import Results
 from nightcast.tasks.report.run_folder import REPORT, write_forecast
 from nightcast.tasks.report.verdict import baseline_errors
 from nightcast.tasks.storage.atomic import atomic, durable_folder, flush
@@ -54,7 +55,9 @@ def _switch(config: Config, ledger: Ledger) -> None:
     release = numbered(root / "releases", max(numbers_in(root / "releases"), default=0) + 1)
     with durable_folder(release) as draft:
         forecast = numbered(root / "forecasts", ledger.published.number)
-        shutil.copytree(forecast, draft, copy_function=os.link, dirs_exist_ok=True, ignore=lambda *_: [alerts.FILE])
+        shutil.copytree(
+            forecast, draft, copy_function=os.link, dirs_exist_ok=True, ignore=lambda *_: [alerts.FILE, report.EXPLORER]
+        )
         shutil.copytree(_model_folder(config, ledger.champions[-1]), draft / IN_RUN, copy_function=os.link)
         (draft / REPORT).write_text(report.page(config, ledger), encoding="utf-8")
         (draft / "ledger.json").write_text(ledger.model_dump_json(), encoding="utf-8")
@@ -75,18 +78,22 @@ def refresh_page(config: Config) -> None:
 
 def publish(config: Config, ledger: Ledger, night: Night, challenger: Predictor | None, issue: Issue) -> Ledger:
     """Keep the night's model and forecast, and enter it in the ledger."""
-    root, issuer = root_of(config.name), issue.predictor
+    root, issuer, panel = root_of(config.name), issue.predictor, issue.active.reading.panel
     if challenger:
         with durable_folder(_model_folder(config, night.number)) as draft:
             write_model(challenger, draft)
     with durable_folder(numbered(root / "forecasts", night.number)) as draft:
-        write_forecast(issue.tables, issue.verdicts, draft)
+        write_forecast(issue.tables, issue.verdicts, config, draft)
+        errors = monitoring.live_errors(root, ledger, panel, issuer.goal)
+        results = Results.of(issuer, panel, issue.tables, errors, "earlier forecast", issue.alerts)
+        results.write(draft)
+        report.write_explorer(results, draft)
         write_table(issue.active.retired, draft / RETIRED)
         if issue.alerts is not None:
             write_table(issue.alerts.drop("position"), draft / ALERTS)
             write_table(issue.alerts, draft / alerts.FILE)
     with durable_folder(numbered(root / "issued", night.number)) as draft:
-        monitoring.write_samples(issuer, issue.active.reading.panel, issue.tables, draft)
+        monitoring.write_samples(issuer, panel, issue.tables, draft)
     night.metric, night.backtest = issuer.goal.metric, issuer.of_ensemble("error")
     night.backtest_baselines = baseline_errors(issuer)
     champions = [*ledger.champions, night.number] if night.decision == "promoted" else ledger.champions

@@ -1,24 +1,25 @@
 """The nightly report: accuracy over the nights, and what each night did."""
 
+import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.evaluation.metrics import LABELS
 from nightcast.tasks.nightly import attendance, problems
+from nightcast.tasks.nightly.disk import numbered, root_of
 from nightcast.tasks.nightly.ledger import Ledger, Score
 from nightcast.tasks.nightly.status import alert_lines, drift_lines, night_lines
 from nightcast.tasks.report.charts import Chart, Line, chart
+from nightcast.tasks.report.explorer import Explorer, explorer
+from nightcast.tasks.report.results import Results
 from nightcast.tasks.report.templates import render
 from nightcast.tasks.report.text import plain
 from nightcast.tasks.report.verdict import against_baselines
 
 NIGHTS = 90
-# Nobody rewrites the page on a machine that has stopped, so the page itself looks at the clock.
-OVERDUE_SCRIPT = (
-    "const note = document.getElementById('overdue');"
-    "if (note) note.hidden = Date.now() < Date.parse(note.dataset.after);"
-)
+EXPLORER = "explorer.json"  # Kept with a forecast, so that an alarm can rewrite the page without reading it.
 _ERRORS = (
     ("Naive", "naive", "actual"),
     ("Seasonal naive", "seasonal_naive", "second"),
@@ -30,7 +31,7 @@ def _errors(title: str, note: str, scores: dict[int, Score], label: Callable[[in
     lines = [
         Line(name, list(scores), [getattr(s, key) for s in scores.values()], style) for name, key, style in _ERRORS
     ]
-    return [chart(title, lines, note, label, include=[0])] if scores else []
+    return [chart(title, "night" if label else "step", lines, note, label, include=[0])] if scores else []
 
 
 def _charts(ledger: Ledger, metric: str) -> Sequence[Chart]:
@@ -53,7 +54,7 @@ def _charts(ledger: Ledger, metric: str) -> Sequence[Chart]:
             aim = Line("Stated", list(covered), [accuracy.nominal_coverage] * len(covered), "aim")
             lines = [aim, Line("Measured", list(covered), list(covered.values()), "ensemble")]
             note = "The share of actuals between the lowest and the highest quantile."
-            charts.append(chart("Coverage by night", lines, note, label, "{:.0%}".format, include=[0.5, 1]))
+            charts.append(chart("Coverage by night", "night", lines, note, label, percent=True, include=[0.5, 1]))
     return charts
 
 
@@ -65,8 +66,13 @@ def verdict(ledger: Ledger) -> str:
     return f"Since it was issued, the forecast {against_baselines(live.error, baselines, ledger.published.metric)}"
 
 
+def write_explorer(results: Results, folder: Path) -> None:
+    (folder / EXPLORER).write_text(json.dumps(asdict(explorer(results))))
+
+
 def page(config: Config, ledger: Ledger) -> str:
     issued, alarms, upcoming = ledger.published, problems.alarms(config), attendance.next_night(config)
+    kept = numbered(root_of(config.name) / "forecasts", issued.number) / EXPLORER
     return render(
         "nightly.html",
         Path(__file__).parent,
@@ -82,7 +88,7 @@ def page(config: Config, ledger: Ledger) -> str:
         drift=drift_lines(ledger.nights[-1]),
         alarms=alarms,
         overdue=upcoming and {"after": upcoming[1].isoformat(), "sentence": attendance.missed_sentence(upcoming[0])},
-        script=OVERDUE_SCRIPT,
+        explorer=Explorer(**json.loads(kept.read_bytes())) if kept.exists() else None,
         link=ledger.nights[-1].run_link,
     )
 

@@ -2,30 +2,34 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from nightcast.data_contracts.errors import listed
 from nightcast.data_contracts.reading import Reading
 from nightcast.models.evaluation.metrics import LABELS
-from nightcast.models.local.fallback import CLOSED, REASONS
+from nightcast.models.local.fallback import MODELLED, REASONS
 from nightcast.models.statistics import mean_autocorrelation
 from nightcast.models.traits import Traits
 from nightcast.tasks.ensemble.evaluation import Evaluation
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.trained import Trained
-from nightcast.tasks.report import examples
 from nightcast.tasks.report.charts import Chart, Line, chart
+from nightcast.tasks.report.decomposition import decompositions
+from nightcast.tasks.report.explorer import examples, explorer
+from nightcast.tasks.report.results import Results
 from nightcast.tasks.report.templates import render
 from nightcast.tasks.report.text import plain
-from nightcast.tasks.report.verdict import leaderboard_markdown, verdict
+from nightcast.tasks.report.verdict import evidence, leaderboard_markdown, rival_of, verdict
 from nightcast.tasks.train.jobs import Success
 from nightcast.tasks.validate.verdicts import Verdict
 
 STYLES = {"ensemble": "ensemble", "seasonal-naive": "second", "naive": "actual"}
 MAX_CURVES, MAX_DAYS = 12, 60
+TOO_NARROW = 0.2  # An interval that held this much less than it should gets a warning.
 MEANINGS = {
     "smape": "the mean miss as a percentage of the average of forecast and actual",
     "mase": "the mean miss, divided by each series' usual change over a season",
@@ -52,14 +56,23 @@ class Findings:
     def predictor(self) -> Predictor:
         return self.trained.predictor
 
+    @cached_property
+    def results(self) -> Results:
+        return Results.of(self.predictor, self.reading.panel, self.forecast, self.evaluation.by_series)
+
     def scope(self) -> str:
         panel, config = self.reading.panel, self.predictor.config
         until = f" from data up to {panel.grid.label(int(panel.ends.max()) - 1)}" if panel.aligned else ""
-        return f"{len(panel):,} {panel.grid.name} series, forecast {config.horizon:,} steps ahead{until}."
+        targets = config.inferred.target if config.inferred else ()
+        of = f" of {listed(targets, 4)}" if targets else ""
+        return f"{len(panel):,} {panel.grid.name} series{of}, forecast {config.horizon:,} steps ahead{until}."
+
+    def coverage(self) -> str:
+        found = self.evaluation
+        return f"The {100 * found.interval:g}% interval held {found.held:.0%} of the actual values in the backtest."
 
     def summary(self) -> str:
-        coverage = f"The 80% interval held {self.evaluation.coverage['80%']:.0%} of the actual values."
-        sentences = plain(f"{verdict(self.predictor)} {self.scope()} {coverage}")
+        sentences = plain(f"{verdict(self.predictor)} {evidence(self.predictor)} {self.scope()} {self.coverage()}")
         return f"## {plain(self.predictor.config.name)}\n\n{sentences}\n\n{leaderboard_markdown(self.predictor)}\n"
 
     def step_charts(self) -> dict[str, Chart]:
@@ -67,19 +80,25 @@ class Findings:
         steps = np.arange(1, goal.horizon + 1)
         errors = [Line(name, steps, found.by_step[name], style) for name, style in reversed(STYLES.items())]
         covered = [
-            Line("aim", steps[[0, -1]], [0.8, 0.8], "aim"),
+            Line("aim", steps[[0, -1]], [found.interval] * 2, "aim"),
             Line("held", steps, found.coverage_by_step, "ensemble"),
         ]
         return {
-            "by_step": chart(f"{LABELS[goal.metric]} by steps ahead", errors, include=[0]),
-            "coverage": chart("The 80% interval, by steps ahead", covered, y_label="{:.0%}".format, include=[0.5, 1]),
+            "by_step": chart(f"{LABELS[goal.metric]} by steps ahead", "step", errors, include=[0]),
+            "coverage": chart(
+                f"The {100 * found.interval:g}% interval, by steps ahead",
+                "step",
+                covered,
+                percent=True,
+                include=[0.5, 1],
+            ),
         }
 
     def autocorrelation(self) -> Chart:
         panel, goal = self.reading.panel, self.predictor.goal
         lags = max(min(max(round(1.15 * goal.seasons[-1]), 3 * goal.season, 12), int(panel.lengths.max()) * 2 // 3), 1)
         line = Line("mean over series", np.arange(lags + 1), mean_autocorrelation(panel, lags), "ensemble")
-        return chart("Autocorrelation by lag", [line], "Of log1p values. Peaks mark the cycles.", include=[0])
+        return chart("Autocorrelation by lag", "lag", [line], "Of log1p values. Peaks mark the cycles.", include=[0])
 
     def curves(self) -> list[Chart]:
         """The first seed of each model."""
@@ -91,24 +110,20 @@ class Findings:
         for title, curve in list(first.items())[:MAX_CURVES]:
             steps, parts = [point["step"] for point in curve], {"train": "ensemble", "validation": "second"}
             lines = [Line(part, steps, [p.get(part, np.nan) for p in curve], style) for part, style in parts.items()]
-            drawn.append(chart(f"{title}: loss by training step", lines))
+            drawn.append(chart(f"{title}: loss by training step", "step", lines))
         return drawn
 
     def quality(self) -> dict[str, Any]:
         panel = self.reading.panel
-        labelled = (
-            self.forecast.table.filter(pl.col("fallback") != REASONS[CLOSED])
-            .group_by("fallback")
-            .agg(pl.col("series_id").n_unique())
-            .collect()
-        )
-        fallbacks = Counter(dict(labelled.iter_rows()))
+        reasons = self.forecast.reasons
+        fallbacks = Counter(REASONS[reason] for reason in reasons[reasons != MODELLED])
         observed = int(Traits.of(panel).observed.sum())
         return {"observed": observed, "missing": int(panel.lengths.sum()) - observed, "fallbacks": fallbacks}
 
-    def page(self) -> str:
+    def page(self, alone: bool = False) -> str:
+        """One that stands `alone` has no links to the other files of a run."""
         panel, predictor = self.reading.panel, self.predictor
-        days, backtest = self.forecast.days, self.evaluation.backtest
+        days, found = self.forecast.days, self.evaluation
         contracts = {"input": self.verdicts, "forecast": self.forecast.verdicts}
         context: dict[str, Any] = {
             "title": predictor.config.name,
@@ -118,19 +133,21 @@ class Findings:
             "metric": LABELS[predictor.goal.metric],
             "meaning": MEANINGS[predictor.goal.metric],
             "board": predictor.leaderboard.to_dicts(),
-            "found": self.evaluation,
+            "found": found,
+            "evidence": evidence(predictor),
+            "rival": rival_of(predictor),
+            "warning": self.coverage() if found.held < found.interval - TOO_NARROW else None,
             "panel": panel,
             "sampled": self.trained.plan.backtest_series,
             "notes": [note.text for note in self.reading.notes],
             "checks": {name: [check for one in found for check in one.checks] for name, found in contracts.items()},
             "days": None if days is None else days.head(MAX_DAYS),
-            "examples": examples.examples(panel, predictor, self.forecast.table, backtest),
-            "totals": examples.totals(predictor, self.forecast.totals),
+            "explorer": explorer(self.results),
             "levels": predictor.totals.leaderboard.to_dicts() if predictor.totals else [],
-            "decompositions": examples.decompositions(panel, predictor, backtest),
+            "decompositions": decompositions(panel, predictor, examples(self.results).get("Typical", 0)),
             "autocorrelation": self.autocorrelation(),
             "curves": self.curves(),
             **self.step_charts(),
             **self.quality(),
         }
-        return render("report.html", link=self.link, **context)
+        return render("report.html", link=self.link, alone=alone, **context)

@@ -11,14 +11,15 @@ from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.saving import IN_RUN, MANIFEST, model_files, write_model
 from nightcast.tasks.ingest.stage import input_files
 from nightcast.tasks.report.page import Findings
+from nightcast.tasks.report.results import FORECAST, SERIES, TOTALS
 from nightcast.tasks.storage.owned import OwnedFolder
 from nightcast.tasks.storage.tables import write_table
 from nightcast.tasks.validate.data_docs import write_data_docs
 from nightcast.tasks.validate.verdicts import Verdict
 
-FORECAST, DAYS, REPORT = "forecast.parquet", "daily.csv", "report.html"
+DAYS, REPORT = "daily.csv", "report.html"
 BACKTEST, LEADERBOARD, CONFIG = "backtest.parquet", "leaderboard.csv", "config.yaml"
-TOTALS, TOTALS_LEADERBOARD = "totals.parquet", "leaderboard_totals.csv"
+TOTALS_LEADERBOARD = "leaderboard_totals.csv"
 _DATA_DOCS = [
     f"data_docs/{suite}/{name}" for suite in ("input", "forecast") for name in ("index.html", f"{suite}.json")
 ]
@@ -45,26 +46,30 @@ def destination(config: Config, grid: Grid) -> OwnedFolder:
         raise NightcastError(f"{path} is the data, which the run's tables would join; give --out another folder.")
     folder = OwnedFolder(path, "run", _unrecorded(path))
     days = [DAYS] if config.thresholds and has_days(grid) else []
-    folder.check([*_ALWAYS, *days, *([TOTALS, TOTALS_LEADERBOARD] if config.totals else [])], input_files(config))
+    folder.check(
+        [*_ALWAYS, SERIES, *days, *([TOTALS, TOTALS_LEADERBOARD] if config.totals else [])], input_files(config)
+    )
     return folder
 
 
-def write_forecast(forecast: ForecastTables, verdicts: list[Verdict], folder: Path) -> None:
+def write_forecast(forecast: ForecastTables, verdicts: list[Verdict], config: Config, folder: Path) -> None:
     """Write a forecast's tables, and the Data Docs of both contracts, into a folder that is being filled."""
     forecast.write(folder / FORECAST)
     if (days := forecast.days) is not None:
         write_table(days, folder / DAYS)
     if forecast.totals:
         write_table(forecast.totals.table, folder / TOTALS)
-    write_data_docs(verdicts, folder / "data_docs" / "input")
-    write_data_docs(forecast.verdicts, folder / "data_docs" / "forecast")
+    subject = f"{config.name}, from {Path(config.data).name}" if config.data else config.name
+    for name, found in {"input": verdicts, "forecast": forecast.verdicts}.items():
+        write_data_docs(found, folder / "data_docs" / name, subject, f"../../{REPORT}")
 
 
 def report(config: Config, findings: Findings, folder: OwnedFolder) -> None:
     """An earlier run in the folder is replaced. Other files there are left as they are."""
     predictor, page = findings.predictor, findings.page()
     with folder.replacing() as draft:
-        write_forecast(findings.forecast, findings.verdicts, draft)
+        write_forecast(findings.forecast, findings.verdicts, config, draft)
+        findings.results.write(draft)
         write_model(predictor, draft / IN_RUN)
         findings.evaluation.backtest.write_parquet(draft / BACKTEST)
         write_table(predictor.leaderboard, draft / LEADERBOARD)

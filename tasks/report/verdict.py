@@ -1,11 +1,16 @@
 """A leaderboard in words, for the report, the terminal and Prefect."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
 
 from nightcast.models.evaluation.metrics import LABELS
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.report.text import number, plain, text_table
 from nightcast.tasks.train.presets import BASELINES
+
+SIGNIFICANT = 0.05
 
 
 def against_baselines(error: float, baselines: Mapping[str, float], metric: str) -> str:
@@ -33,6 +38,31 @@ def verdict(predictor: Predictor) -> str:
     return f"In the backtest, the forecast {against_baselines(error, baselines, metric)}"
 
 
+def rival_of(predictor: Predictor) -> dict[str, Any] | None:
+    """The better baseline's row of the leaderboard."""
+    errors = baseline_errors(predictor)
+    return (
+        predictor.leaderboard.row(by_predicate=pl.col("model") == min(errors, key=errors.__getitem__), named=True)
+        if errors
+        else None
+    )
+
+
+def evidence(predictor: Predictor) -> str:
+    """How far the verdict can be trusted."""
+    if not (rival := rival_of(predictor)) or "steps" not in rival:
+        return ""
+    chance, steps, horizon = rival["p_value"], rival["steps"], predictor.config.horizon
+    if chance is None:
+        sure = "The backtest is too short to tell that from chance."
+    else:
+        figure = "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
+        sure = f"The difference {'is larger than chance' if chance < SIGNIFICANT else 'could be chance'} ({figure})."
+    if steps < horizon:
+        return f"{sure} Only {steps:,} of the {horizon:,} steps ahead could be tested, so the later ones are less sure."
+    return f"{sure} The whole horizon was tested."
+
+
 def _leaderboard(predictor: Predictor, style: str, escape: Callable[[str], str] = str) -> str:
     rows = []
     for row in predictor.leaderboard.iter_rows(named=True):
@@ -55,7 +85,8 @@ def _levels(predictor: Predictor, style: str, escape: Callable[[str], str] = str
 
 
 def leaderboard_text(predictor: Predictor) -> str:
-    return f"{verdict(predictor)}\n\n{_leaderboard(predictor, 'plain')}{_levels(predictor, 'plain')}"
+    tables = _leaderboard(predictor, "plain") + _levels(predictor, "plain")
+    return f"{verdict(predictor)}\n{evidence(predictor)}\n\n{tables}"
 
 
 def leaderboard_markdown(predictor: Predictor) -> str:

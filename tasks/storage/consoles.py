@@ -17,7 +17,7 @@ from nightcast.tasks.storage.atomic import atomic, is_locked
 from nightcast.tasks.storage.home import home
 
 HOST = "127.0.0.1"
-PREFECT_PORT, MLFLOW_PORT = 4200, 5000
+PREFECT_PORT, MLFLOW_PORT, PAGES_PORT = 4200, 5000, 4300
 
 
 def secret_file() -> Path:

@@ -15,8 +15,8 @@ from nightcast.tasks.validate.contracts import judge_in_library
 from nightcast.tasks.validate.verdicts import BrokenContractError, Verdict
 
 
-def write_data_docs(verdicts: Sequence[Verdict], folder: Path) -> None:
-    """Write index.html, and each suite's result as JSON.
+def write_data_docs(verdicts: Sequence[Verdict], folder: Path, subject: str = "", report: str = "") -> None:
+    """Write index.html, and each suite's result as JSON. `report` is a link back.
 
     The library's own frame loads scripts from other hosts, so its sections go in one that loads nothing.
     """
@@ -32,7 +32,7 @@ def write_data_docs(verdicts: Sequence[Verdict], folder: Path) -> None:
         (folder / f"{verdict.suite}.json").write_text(json.dumps(result.to_json_dict()))
         suites[verdict.suite] = {"checks": verdict.checks, "page": _page(verdict.suite, result)}
     view = DefaultJinjaPageView(custom_views_directory=Path(__file__).parent)
-    page = view.env.get_template("data_docs.html").render(suites=suites)
+    page = view.env.get_template("data_docs.html").render(suites=suites, subject=subject, report=report)
     (folder / "index.html").write_text(re.sub(r'<a href="\.\./[^"]*"', "<a", page), encoding="utf-8")
 
 

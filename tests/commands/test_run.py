@@ -109,16 +109,19 @@ def test_the_report_draws_everything_fetches_nothing_and_keeps_ids_as_text(run, 
     page.goto((run / "report.html").as_uri())
     assert len(requests) == 1
     assert "less than the seasonal naive" in page.inner_text("h1")
-    assert page.locator("script, img").count() == 0
+    assert page.locator("img").count() == 0 and page.title() != "run"
     assert all(name in page.inner_text("#segments") for name in IDS)
     assert "<b>out of order</b>" in page.inner_text("#leaderboard")
     assert "above 100" in page.inner_text("#exceedance")
-    lines = page.locator("svg path.ensemble").all()
-    assert len(lines) >= 6
-    assert all(line.bounding_box()["width"] > 10 for line in lines)
+    page.locator(".found button").nth(len(IDS) - 1).wait_for()
+    assert sorted(page.locator(".found button").all_inner_texts()) == sorted(IDS)
+    charts = page.locator("[data-chart] canvas").all()
+    assert len(charts) >= 4 and all(chart.bounding_box()["width"] > 300 for chart in charts)
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
     page.click("text=Data Docs")
-    assert page.url.endswith("data_docs/input/index.html")
+    assert page.url.endswith("data_docs/input/index.html") and "whole, from views.csv" in page.inner_text("body")
+    page.click("text=Back to the report")
+    assert page.url.endswith("/out/report.html")
 
 
 def test_predict_and_its_flow_repeat_the_run(run, tmp_path):

@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.settings.reading import Source
+from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.schemas import in_zone
+from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.arrays import distinct
 from nightcast.tasks.ingest.time.parsed import DAY, ParsedTimes, TimeStyle
 from nightcast.tasks.ingest.time.parsing import parse_times
@@ -51,6 +53,15 @@ def period_ends(text: pl.Series, setting: str, style: TimeStyle, zone: str | Non
     times = wall_clock(parsed.instant, zone) if parsed.instant is not None and zone else parsed.wall
     has_clock = text.str.contains(":").to_numpy()
     return times, np.where(~has_clock & (times % DAY == 0) & (not integer), times + DAY - 1, times)
+
+
+def positions_of(grid: Grid, text: pl.Series, setting: str, source: Source, is_end: bool) -> np.ndarray:
+    """The first step that each of a setting's times touches, or the one after its last."""
+    style = TimeStyle("integer" if grid.unit == "integer" else None, hint=(source.inferred or Inferred()).day_first)
+    wall = period_ends(text, setting, style, grid.timezone)[is_end]
+    if grid.unit == "second" and grid.timezone:
+        wall = in_zone(pl.Series(wall).cast(pl.Datetime("us")), grid.timezone).to_physical().to_numpy()
+    return grid.positions(wall if grid.unit == "integer" else wall.astype("datetime64[us]")) + is_end
 
 
 def bound(text: str, setting: str, parsed: ParsedTimes) -> int:

@@ -122,8 +122,11 @@ def test_a_worse_or_failed_challenger_costs_no_forecast(tmp_path, notices, monke
 
     page = browser.new_page()
     page.goto((site.root / "current" / "report.html").as_uri())
-    assert page.locator("#charts svg").count() == 4 and page.locator("img").count() == 0
+    assert page.locator("#charts canvas").count() == 4 and page.locator("img").count() == 0
     assert names[0] in page.inner_text("#segments") and "rejected" in page.inner_text("#nights")
+    page.fill(".search", names[0])
+    page.get_by_text("1 alert tonight").wait_for()
+    assert "in the earlier forecast" in page.inner_text(".facts") and page.inner_text(".name") == names[0]
     page.close()
 
     ledger = site.root / "current" / "ledger.json"
