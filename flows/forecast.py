@@ -4,6 +4,7 @@ from pathlib import Path
 
 from prefect import flow
 
+from nightcast.data_contracts.locations import hidden, is_address
 from nightcast.flows.executor import PrefectExecutor
 from nightcast.flows.parameters import COMMON_READING, PredictOverrides, with_fields
 from nightcast.flows.runs import attended, run_name, show_results
@@ -23,22 +24,28 @@ def forecast(
     models: str = "",
     by: list[str] | str | None = None,
     over: int | str | None = None,
-) -> Path:
+) -> Path | str:
     """Forecast newer data with a finished run's model.
 
     Args:
         model: The run's folder.
         data: The file or folder of history to forecast from.
-        out: The .parquet or .csv file to write.
+        out: The .parquet, .csv or .xlsx file, s3:// address or database to write.
         settings: Thresholds, and how to read the data, where they differ from the run's own.
         models: The custom models that the run uses, as in blend:Blend, with commas between them.
         by: Sum the series that share these columns, as in state,store; total sums all of them.
         over: Sum so many steps, or each whole day, week, month, quarter or year.
     """
     with attended(), data_docs_if_broken():
-        predictor, path = load_model(model, models.split(",")), Path(out).expanduser().resolve()
+        predictor, place = load_model(model, models.split(",")), hidden(out)
+        path = place if is_address(place) else Path(place).expanduser().resolve()
         predict_to_file(
-            PrefectExecutor(), predictor, data, path, settings or {}, Request.of(None if by == "" else by, over or None)
+            PrefectExecutor(),
+            predictor,
+            data,
+            str(path),
+            settings or {},
+            Request.of(None if by == "" else by, over or None),
         )
         show_results("forecast", "", {"Forecast": path}, None)
     cache.prune()

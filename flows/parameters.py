@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import TypeAdapter, WithJsonSchema
 
-from nightcast.data_contracts.settings.config import OF_NIGHT, OF_PREDICT, OF_RUN, OF_SEARCH, Config
+from nightcast.data_contracts.settings.config import OF_NIGHT, OF_PREDICT_TO_FILE, OF_RUN, OF_SEARCH, Config
 from nightcast.data_contracts.settings.fields import default_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,7 +40,7 @@ def _schema(names: Iterable[str]) -> WithJsonSchema:
 RunOverrides = Annotated[dict[str, Any], _schema(OF_RUN)]
 SearchOverrides = Annotated[dict[str, Any], _schema(OF_SEARCH)]
 NightOverrides = Annotated[dict[str, Any], _schema(OF_NIGHT)]
-PredictOverrides = Annotated[dict[str, Any], _schema(OF_PREDICT)]
+PredictOverrides = Annotated[dict[str, Any], _schema(OF_PREDICT_TO_FILE)]
 
 
 def _box(name: str) -> inspect.Parameter:

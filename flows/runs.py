@@ -13,6 +13,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.runtime import deployment, flow_run
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.locations import last_name
 from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.loading import settings_of
 from nightcast.tasks.report.text import plain
@@ -31,7 +32,7 @@ def _config_name(given: Mapping[str, Any]) -> str:
     source = given.get("config") or given.get("model") or given["name"]
     with suppress(NightcastError, OSError):
         return given.get("name") or (given.get("settings") or {}).get("name") or settings_of(source)["name"]
-    return Path(source).name  # The run itself will say what is wrong.
+    return last_name(source)  # The run itself will say what is wrong.
 
 
 def due_time() -> datetime:
@@ -80,7 +81,7 @@ def attended() -> Iterator[None]:
             sign.unlink(missing_ok=True)
 
 
-def show_results(key: str, summary: str, files: Mapping[str, Path], tracked: RunAddress | None) -> None:
+def show_results(key: str, summary: str, files: Mapping[str, Path | str], tracked: RunAddress | None) -> None:
     """In the run's log, and as its artifact. The results are out, whatever has become of Prefect's server."""
     lines = [f"- {label}: {plain(path)}" for label, path in files.items()]
     if tracked:

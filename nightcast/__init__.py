@@ -35,6 +35,8 @@ def fit(data: Any, horizon: int | None = None, **settings: Any) -> Forecaster:
     from nightcast.tasks.stage import Executor
 
     (config, frame), execute = _settings(data, horizon, settings, "`fit`"), Executor()
+    if settings.get("write") and settings.get("out") is None:
+        raise NightcastError("`fit` writes nothing without `out`, so give that too, or use the table from `predict`.")
     if settings.get("out") is None:
         reading, verdicts = pipeline.read(execute, config, frame)
         trained = pipeline.fit(execute, config, reading)
@@ -53,7 +55,9 @@ def backtest(data: Any, horizon: int | None = None, *, cutoffs: Any, **settings:
     from nightcast.tasks.cutoffs import backtest_at
     from nightcast.tasks.stage import Executor
 
-    config, frame = _settings(data, horizon, settings, "`backtest`", "out", "totals", "thresholds")
+    config, frame = _settings(
+        data, horizon, settings, "`backtest`", "out", "write", "write_table", "totals", "thresholds"
+    )
     cutoffs = list(cutoffs) if isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str) else [cutoffs]
     return backtest_at(Executor(), config, pipeline.read(Executor(), config, frame)[0], cutoffs)
 

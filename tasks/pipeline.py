@@ -28,6 +28,7 @@ from nightcast.tasks.ingest.stage import ingest
 from nightcast.tasks.report.page import Findings
 from nightcast.tasks.report.run_folder import destination, report
 from nightcast.tasks.stage import Executor
+from nightcast.tasks.storage import delivery
 from nightcast.tasks.storage.cache import CacheError
 from nightcast.tasks.totals import joint
 from nightcast.tasks.totals.backtest import reconcile
@@ -47,10 +48,15 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
     """Every stage, from the data to the run's folder."""
     reading, verdicts = read(execute, config, frame)
     folder = destination(config, reading.panel.grid)
+    if config.write:
+        delivery.check(config.write, config.locations, bool(config.totals))
     trained = fit(execute, config, reading)
     tables = forecast(execute, trained.predictor, reading.panel, config, trained.predictor.forecasts_days)
     findings = Findings(verdicts, trained, execute(evaluate, trained), tables, execute.link)
     execute(report, config, findings, folder)
+    if config.write:
+        totals = tables.totals.table.lazy() if tables.totals else None
+        execute(delivery.deliver, config.write, config.write_table, tables.table, totals)
     return findings, folder.path
 
 

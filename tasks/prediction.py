@@ -1,8 +1,7 @@
 """Forecasts newer data with a saved model, for every interface that does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +11,14 @@ from pydantic import TypeAdapter, ValidationError
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.periods import Over, Periods, parse_over
-from nightcast.data_contracts.settings.config import OF_PREDICT, Config, refuse_unused
+from nightcast.data_contracts.settings.config import OF_PREDICT, OF_PREDICT_TO_FILE, Config, refuse_unused
 from nightcast.data_contracts.settings.loading import overridden
 from nightcast.data_contracts.settings.training import Grouping
 from nightcast.tasks import pipeline
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.stage import Executor
-from nightcast.tasks.storage.tables import check_destination, write_table
+from nightcast.tasks.storage import delivery
 from nightcast.tasks.totals import joint, tables
 from nightcast.tasks.totals.groups import Hierarchy
 
@@ -60,10 +59,12 @@ class Request:
             raise NightcastError("Daily chances need data finer than a day, and a model trained with `thresholds`.")
 
 
-def reading_config(predictor: Predictor, settings: Mapping[str, Any], path: object = None) -> Config:
+def reading_config(
+    predictor: Predictor, settings: Mapping[str, Any], path: object = None, used: Sequence[str] = OF_PREDICT
+) -> Config:
     """The settings with which the training data was read, under those given now. Without a path, there is no `data`."""
     takes = "a trained model, which takes only `quantiles`, `thresholds` and the settings that say how to read data"
-    refuse_unused(settings, OF_PREDICT, takes)
+    refuse_unused(settings, used, takes)
     kept = predictor.config.model_dump(exclude_unset=True, exclude={"data"})
     return Config.parse(overridden(kept, {**settings, "data": path}))
 
@@ -111,20 +112,18 @@ def _paths(execute: Executor, predictor: Predictor, panel: Panel, count: int, se
 
 
 def predict_to_file(
-    execute: Executor, predictor: Predictor, data: str, out: Path, settings: Mapping[str, Any], request: Request
+    execute: Executor, predictor: Predictor, data: str, out: str, settings: Mapping[str, Any], request: Request
 ) -> tuple[int, int]:
     """Return how many rows were written, from how many series. No file that is or was an input is overwritten."""
-    config = reading_config(predictor, settings, data)
-    check_destination(out, [*config.locations, *predictor.config.locations])
+    config = reading_config(predictor, settings, data, OF_PREDICT_TO_FILE)
+    config = Config.parse(overridden(config.model_dump(exclude_unset=True), {"write": out}))
+    assert config.write
+    delivery.check(config.write, [*config.locations, *predictor.config.locations])
     request.check(predictor.with_settings(config, "thresholds"))
     panel = pipeline.read(execute, config, by=request.by or ())[0].panel
     found = answer(execute, predictor, panel, config, request)
-    execute(write, found, out.expanduser())
-    return len(found) if isinstance(found, pl.DataFrame) else len(panel) * config.horizon, len(panel)
-
-
-def write(found: ForecastTables | pl.DataFrame, out: Path) -> None:
-    if isinstance(found, pl.DataFrame):
-        write_table(found, out)
-    else:
-        found.write(out)
+    rows, table = (
+        (len(found), found.lazy()) if isinstance(found, pl.DataFrame) else (len(panel) * config.horizon, found.table)
+    )
+    execute(delivery.deliver, config.write, config.write_table, table)
+    return rows, len(panel)

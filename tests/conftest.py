@@ -1,9 +1,11 @@
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from hypothesis import settings
@@ -24,6 +26,8 @@ configure()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+PASSWORD = "open-sesame@/?"
 
 
 def pytest_unconfigure():
@@ -88,3 +92,44 @@ def notices(prefect_api):
         block = CustomWebhookNotificationBlock(name="ops", url=url, json_data=payload)
         block.save("ops", overwrite=True, _sync=True)  # The browser's event loop may be running.
         yield sent
+
+
+@pytest.fixture
+def postgres():
+    """The address of a new server. PostgreSQL refuses to run as root."""
+    from nightcast.services import free_port
+
+    programs = require(sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), "PostgreSQL")[-1].parent
+    user, port = "postgres" if os.geteuid() == 0 else None, free_port()
+    with tempfile.TemporaryDirectory(prefix="nightcast-postgres-") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            subprocess.run([programs / program, *arguments], user=user, cwd=folder, check=True, capture_output=True)
+
+        Path(folder, "password").write_text(PASSWORD)
+        run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "nightcast",
+            "--auth-local",
+            "trust",
+            "--auth-host",
+            "scram-sha-256",
+            "--pwfile",
+            "password",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
+        run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
+        try:
+            for name in ("prefect", "mlflow"):
+                run("createdb", "-h", folder, "-p", str(port), "-U", "nightcast", name)
+            yield f"nightcast:{quote(PASSWORD, safe='')}@127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "stop", "-D", "data", "-m", "immediate")

@@ -41,6 +41,8 @@ CASES = {
         **{"absent": "missing", "ends": "shared", "flag": ["checked"], "good": ["ok"]},
         **{"exclude": ["2024-03-04..2024-03-10", {"series": ["Ulm"], "since": "2024-05-01", "until": "2024-05-02"}]},
     },
+    "database": BRIEF
+    | {"table": "none", "query": "SELECT * FROM sales", "write": "sqlite:///out.db", "write_table": "f"},
     "workbook": BRIEF | {"sheet": "second"},
     "simulated": BRIEF | {"data": "dataset:simulated-wikipedia", "simulated_series": 5, "dask": None},
     "night": {
@@ -49,7 +51,13 @@ CASES = {
         **{"hold_nights": 2, "keep_nights": 2, "keep_champions": 2, "weeks_end": True, "alert_at": 4.0, **BRIEF},
     },
 }
-SOURCES = {"text": "sales.csv", "workbook": "book.xlsx", "simulated": "sales.csv", "night": "empty.yaml"}
+SOURCES = {
+    "text": "sales.csv",
+    "database": "sqlite:///in.db",
+    "workbook": "book.xlsx",
+    "simulated": "sales.csv",
+    "night": "empty.yaml",
+}
 
 
 def wikimedia_and_webhook(request):
@@ -103,6 +111,7 @@ def cases(tmp_path_factory, prefect_api):
         with xlsxwriter.Workbook("book.xlsx") as book:
             frame.with_columns(y=0).write_excel(book, "first")
             frame.write_excel(book, "second")
+        frame.write_database("sales", "sqlite:///in.db")
         expectation = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "sold", "mostly": 0.9}}
         Path("suite.json").write_text(json.dumps({"expectations": [expectation]}))
         Path("empty.yaml").write_text("{}")
@@ -179,7 +188,7 @@ def test_fit(case, interface):
     for name in settings.keys() - {*OF_FIT, "data"}:
         with pytest.raises(NightcastError, match=f"'{name}' does not apply to `fit`"):
             nightcast.fit(case.source if interface == "path" else data, **BRIEF, **{name: settings[name]})
-    if case.name in frames:
+    if case.name in frames or (case.name, interface) == ("database", "path"):
         nightcast.fit(case.source if interface == "path" else data, **settings)
         assert_arrived(case, interface)
     elif case.name == "simulated" and interface == "path":

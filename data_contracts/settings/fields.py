@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.fields import FieldInfo
+
+from nightcast.data_contracts.locations import hidden
 
 
 class Settings(BaseModel):
@@ -59,4 +61,5 @@ def _as_text(value: object) -> object:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_several, list[str | float] | str | float)]
+Location = Annotated[str, BeforeValidator(_as_text, str), AfterValidator(hidden)]
 Text = Annotated[str | None, BeforeValidator(_as_text, str | int | None)]  # Also from a path, a date or a year.

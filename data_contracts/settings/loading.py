@@ -7,9 +7,10 @@ from typing import Any
 
 import yaml
 
+from nightcast.data_contracts import locations
 from nightcast.data_contracts.errors import NightcastError, suggest
 from nightcast.data_contracts.settings.config import Config, refuse_unused
-from nightcast.data_contracts.settings.reading import DATASET, exclusions_of
+from nightcast.data_contracts.settings.reading import exclusions_of
 
 BUILT_IN = Path(__file__).parent.parent / "configs"
 MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_ITEMS = 20_000_000, 20, 200_000
@@ -48,15 +49,20 @@ def job_config(source: str, overrides: Mapping[str, Any] | None, used: Collectio
     return load_config(source, **overrides or {})
 
 
+def _name(file: str) -> str:
+    return "".join(c if c.isalnum() or c in "_-" else "_" for c in file.split(".")[0]).lstrip("-")[:100] or "forecast"
+
+
 def settings_of(source: str | PathLike[str]) -> dict[str, Any]:
     path, given = Path(source).expanduser(), str(source)
     if given in built_in_names() and not path.is_file():
         return {"name": given} | yaml.safe_load((BUILT_IN / f"{given}.yaml").read_bytes())
+    if locations.is_address(given):
+        return _anchored({"name": _name(locations.last_name(locations.hidden(given))), "data": given}, Path.cwd())
     if not path.exists():
         hint = "" if path.suffix else f" Nor is it a built-in config. {suggest(given, built_in_names())}"
         raise NightcastError(f"There is no file or folder {str(path.absolute())!r}; check the path.{hint}")
-    stem = path.resolve().name.split(".")[0]
-    name = "".join(c if c.isalnum() or c in "_-" else "_" for c in stem).lstrip("-")[:100] or "forecast"
+    name = _name(path.resolve().name)
     if path.suffix.lower() not in {".yaml", ".yml"}:
         return {"name": name, "data": str(path.resolve())}
     try:
@@ -74,6 +80,7 @@ def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dic
     given = _anchored({name: value for name, value in overrides.items() if value is not None}, Path.cwd())
     # Whoever names the models means those alone.
     replaced = {"extra_models"} if given.get("models") else set()
+    replaced |= {"query"} if given.get("table") else set()
     return {name: value for name, value in settings.items() if name not in replaced} | given
 
 
@@ -85,11 +92,13 @@ def _anchored(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             return [anchor(item) for item in value]
         if isinstance(value, dict):
             return _anchored(value, folder)
-        if isinstance(value, str | PathLike) and not str(value).startswith(DATASET):
+        if locations.is_address(value):
+            return locations.anchored(value, folder)
+        if isinstance(value, str | PathLike) and not str(value).startswith(locations.DATASET):
             return str(folder / Path(value).expanduser())
         return value
 
-    paths = [name for name in ("data", "join", "out", "expectations", "wikimedia") if name in settings]
+    paths = [name for name in ("data", "join", "out", "write", "expectations", "wikimedia") if name in settings]
     if isinstance(settings.get("pages"), str):  # Wikimedia's pages, unless they are listed in place.
         paths.append("pages")
     anchored = dict(settings) | {name: anchor(settings[name]) for name in paths}

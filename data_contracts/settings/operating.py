@@ -1,11 +1,12 @@
 """The settings that say where and when a config runs. None of them is part of a trained model."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from nightcast.data_contracts.settings.fields import Settings, Text, one_or_several, setting
+from nightcast.data_contracts.locations import is_address
+from nightcast.data_contracts.settings.fields import Location, Settings, Text, one_or_several, setting
 
 Workers = Annotated[int, Field(ge=1, le=256)]
 Scheduler = Annotated[str, Field(pattern=r"^(tcp|tls)://\S+$")]
@@ -24,11 +25,23 @@ class RunSettings(Settings):
     out: Text = setting(
         None, "DIR", "The folder for the results; of a night, for copies of them", "a new folder under `runs`"
     )
+    write: Location | None = setting(
+        None, "PLACE", "Also write the forecast to this .xlsx, .csv or .parquet file, s3:// address or database"
+    )
+    write_table: str = setting(
+        "forecast", "NAME", "The database's table whose rows the forecast replaces", min_length=1
+    )
     dask: Workers | Scheduler | None = setting(
         None,
         "WORKERS",
         "Spreads the work over so many local workers, or over a cluster at a `tcp://` or `tls://` address",
     )
+
+    @model_validator(mode="after")
+    def _local_folder(self) -> Self:
+        if is_address(self.out):
+            raise ValueError("`out` is a folder on this machine. For S3 or a database, give its address as `write`")
+        return self
 
 
 class Wikimedia(Settings):

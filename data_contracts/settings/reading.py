@@ -11,9 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from nightcast.data_contracts.errors import suggest
 from nightcast.data_contracts.grid import Grid, named_grid
 from nightcast.data_contracts.labels import ColumnType
-from nightcast.data_contracts.settings.fields import Settings, Text, Texts, one_or_several, setting
-
-DATASET = "dataset:"
+from nightcast.data_contracts.settings.fields import Location, Settings, Text, Texts, one_or_several, setting
 
 Combine = Literal["mean", "sum", "min", "max", "first", "last"]
 Absent = Literal["zero", "missing"]
@@ -22,7 +20,13 @@ Absent = Literal["zero", "missing"]
 class Columns(Settings):
     """Where a table is, and which of its columns say what and when."""
 
-    data: Text = setting(None, "PATH", "A file, a folder, a pattern such as `air_*.csv`, or `dataset:NAME`")
+    data: Location | None = setting(
+        None,
+        "PATH",
+        "A file, a folder, a pattern such as `air_*.csv`, `dataset:NAME`, or the address of S3 or a database",
+    )
+    table: Text = setting(None, "NAME", "The table or the view to read from a database")
+    query: Text = setting(None, "SQL", "The query whose rows to read from a database, in place of a table")
     id: Texts = setting((), "COL", "The columns that name a series", "inferred")
     time: Texts = setting((), "COL", "The time column, or its parts, such as a date and an hour", "inferred")
     sheet: Text = setting(None, "NAME", "The sheet of a workbook", "the first with a table")
@@ -51,7 +55,7 @@ class Columns(Settings):
 class Join(Columns):
     """A further table that holds covariates."""
 
-    data: str
+    data: Location
 
     @model_validator(mode="before")
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, get_args, get_origin
 import click
 import yaml
 
+from nightcast.data_contracts.locations import hidden
 from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.fields import default_of, placeholder_of
 from nightcast.data_contracts.settings.loading import load_yaml
@@ -53,4 +54,13 @@ def setting_flags(names: Iterable[str], **meanings: str) -> Callable[[F], F]:
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The settings whose flags were given. Their values are judged with the rest of the config."""
-    return {name: list(v) if isinstance(v, tuple) else v for name, v in flags.items() if v is not None and v != ()}
+    return {name: _without_passwords(value) for name, value in flags.items() if value is not None and value != ()}
+
+
+def _without_passwords(value: Any) -> Any:
+    """Prefect keeps a flow's parameters."""
+    if isinstance(value, dict):
+        return {name: _without_passwords(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_passwords(item) for item in value]
+    return hidden(value) if isinstance(value, str) else value

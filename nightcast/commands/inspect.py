@@ -10,7 +10,7 @@ from nightcast.data_contracts.settings.loading import overridden, settings_of
 
 @click.command()
 @click.argument("source", metavar="DATA")
-@click.option("--to", metavar="FILE", type=Path, help="Write series_id, time and y as .csv or .parquet.")
+@click.option("--to", metavar="FILE", type=Path, help="Write series_id, time and y as .csv, .parquet or .xlsx.")
 @setting_flags(READING)
 def command(source: str, to: Path | None, **flags: Any) -> None:
     """DATA is a file or a folder of data, a YAML config, or a built-in config's name."""

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.locations import hidden
 from nightcast.data_contracts.settings.config import OF_NIGHT
 from nightcast.data_contracts.settings.loading import load_config
 from nightcast.services import prefect_server
@@ -13,7 +14,7 @@ from nightcast.tasks.nightly.ledger import Ledger
 
 
 @click.command()
-@click.argument("source", metavar="CONFIG.yaml")
+@click.argument("source", metavar="CONFIG.yaml", type=hidden)
 @click.option("--as-of", metavar="TIME", help="Use only data from before this time. Default: now.")
 @click.option("--catch-up", is_flag=True, help="First run each night missed since the last, in order.")
 @click.option("--accept", is_flag=True, help="Store data that was refused as looking broken.")

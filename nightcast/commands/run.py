@@ -3,13 +3,14 @@ from typing import Any
 import click
 
 from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.locations import hidden
 from nightcast.data_contracts.settings.config import OF_RUN
 from nightcast.data_contracts.settings.loading import load_config
 from nightcast.services import prefect_server
 
 
 @click.command()
-@click.argument("source", metavar="DATA")
+@click.argument("source", metavar="DATA", type=hidden)
 @setting_flags(OF_RUN)
 def command(source: str, **flags: Any) -> None:
     """DATA is a file or a folder of data, a YAML config, or a built-in config's name."""

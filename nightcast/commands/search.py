@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from nightcast.commands.flags import given, setting_flags
+from nightcast.data_contracts.locations import hidden
 from nightcast.data_contracts.settings.config import OF_SEARCH
 from nightcast.data_contracts.settings.loading import load_config
 from nightcast.services import prefect_server
@@ -18,7 +19,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 @click.command()
-@click.argument("source", metavar="DATA")
+@click.argument("source", metavar="DATA", type=hidden)
 @click.option("--model", metavar="NAME", help="The model to tune. Default: the config's only model.")
 @click.option("--trials", default=20, metavar="COUNT", help="The number of trials to reach. Default: 20.")
 @click.option("--vary", metavar="OPTION=VALUES", type=_pair, multiple=True, help="LOW:HIGH or A,B. May repeat.")

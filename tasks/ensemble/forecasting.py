@@ -17,7 +17,6 @@ from nightcast.models.uncertainty.marginals import Marginals
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.stage import stage
 from nightcast.tasks.storage.atomic import atomic
-from nightcast.tasks.storage.tables import write_table
 from nightcast.tasks.validate.profiles import profile_forecast
 from nightcast.tasks.validate.verdicts import Verdict
 
@@ -80,9 +79,7 @@ class ForecastTables:
         return replace(self, chunks=chunks)
 
     def write(self, path: Path) -> None:
-        if path.suffix.lower() != ".parquet":
-            write_table(self.table.collect(), path)
-            return
+        """As Parquet, a chunk at a time."""
         schema = self.table.clear().collect().to_arrow().schema
         with atomic(path) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
             for chunk in self.chunks:

@@ -94,8 +94,8 @@ def _read(folder: Path) -> Predictor:
                 f"The model in {folder} has format {saved['format']}, and this Nightcast reads up to {FORMAT}. "
                 "Upgrade Nightcast."
             )
-        # A suite may hold expressions that pandas evaluates, so only a caller can name one.
-        settings = {name: value for name, value in saved["config"].items() if name != "expectations"}
+        # A suite may hold expressions that pandas evaluates, and a query is code too, so only a caller can name one.
+        settings = {name: value for name, value in saved["config"].items() if name not in ("expectations", "query")}
         return Predictor(
             Config.parse(settings),
             Goal(**saved["goal"]),

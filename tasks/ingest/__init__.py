@@ -15,7 +15,6 @@ from nightcast.tasks.ingest import bundled
 from nightcast.tasks.ingest.assembly import assemble
 from nightcast.tasks.ingest.files.formats import open_tables
 from nightcast.tasks.ingest.files.frames import from_frame
-from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.ingest.table import Table
 
 DEFAULT_STEPS_AHEAD = 1000
@@ -37,7 +36,7 @@ def _tables(source: Source, frame: Any) -> list[Table]:
         raise NightcastError("The settings name no data: set `data` to a file or a folder.")
     if source.data in bundled.TABLES:
         return [bundled.TABLES[source.data](source)]
-    return open_tables(paths_of(source.data), source)
+    return open_tables(source.data, source)
 
 
 def _steps_ahead(source: Source) -> int:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.locations import DATASET
 from nightcast.data_contracts.reading import Note
-from nightcast.data_contracts.settings.reading import DATASET, Source
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.table import MIN_HEAD_ROWS, Table
 
 _DAYS = np.arange("2015-07-01", "2017-09-11", dtype="datetime64[D]")

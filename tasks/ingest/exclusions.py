@@ -13,7 +13,6 @@ from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Columns, Period, Source
 from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.files.formats import open_tables
-from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.ingest.layouts.named_columns import ID_NAMES, TIME_NAMES, usual_column
 from nightcast.tasks.ingest.layouts.series_names import labels_of
 from nightcast.tasks.ingest.time.bounds import positions_of
@@ -101,7 +100,7 @@ def _known(periods: _Periods, labels: Sequence[str], names: _SeriesNames) -> _Pe
 
 
 def _from_file(path: str, source: Source, names: _SeriesNames) -> Iterator[_Periods]:
-    for table in open_tables(paths_of(path), Columns(day_first=source.day_first)):
+    for table in open_tables(path, Columns(day_first=source.day_first)):
         columns = table.head.columns
         since = usual_column((*SINCE, *TIME_NAMES, "day"), columns)
         if not since:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from nightcast.data_contracts.errors import NightcastError, TransientError
+from nightcast.data_contracts.locations import DATASET, is_address
 from nightcast.data_contracts.reading import Reading
-from nightcast.data_contracts.settings.reading import DATASET, Source
+from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest import read
 from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.stage import stage
@@ -20,7 +21,7 @@ def input_files(source: Source) -> list[Path]:
     """The user's own files that a source stands for now. Of one that is absent, reading will complain."""
     found = []
     for location in source.locations:
-        if not location.startswith(DATASET):
+        if not (location.startswith(DATASET) or is_address(location)):
             with suppress(NightcastError):
                 found += paths_of(location)
     return found

@@ -1,15 +1,22 @@
-"""The copies of the published files in the folder that the setting `out` names."""
+"""The copies of the published files in the places that the settings `out` and `write` name."""
 
 import filecmp
+import json
 import shutil
 from pathlib import Path
+
+import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.ingest.stage import input_files
 from nightcast.tasks.nightly.disk import root_of
+from nightcast.tasks.nightly.ledger import Ledger
 from nightcast.tasks.nightly.release import ALERTS, RETIRED, refresh_page
 from nightcast.tasks.report.run_folder import DAYS, FORECAST, REPORT, TOTALS
+from nightcast.tasks.stage import Executor
+from nightcast.tasks.storage import delivery
+from nightcast.tasks.storage.atomic import atomic
 from nightcast.tasks.storage.owned import OwnedFolder, recorded_files
 
 ALWAYS = (REPORT, RETIRED, ALERTS, FORECAST)
@@ -34,6 +41,8 @@ def check(config: Config) -> None:
     """Refuse a folder in which the copies would overwrite files that this config did not write."""
     if config.out:
         _folder(config, config.out).check([*ALWAYS, TOTALS] if config.totals else ALWAYS, input_files(config))
+    if config.write:
+        delivery.check(config.write, config.locations, bool(config.totals))
 
 
 def _copy(config: Config, out: str) -> None:
@@ -52,6 +61,26 @@ def update(config: Config) -> None:
     refresh_page(config)
     if config.out:
         _copy(config, config.out)
+
+
+def hand_on(execute: Executor, config: Config) -> None:
+    """Write the published forecast where `write` says, unless it is the last one that went there."""
+    root = root_of(config.name)
+    current, record = root / "current", root / "written.json"
+    state = json.dumps([config.write, config.write_table, Ledger.load(root).published.number])
+    if config.write and not (record.exists() and record.read_text() == state):
+        forecast, totals = (
+            pl.scan_parquet(current / name, glob=False, hive_partitioning=False) for name in (FORECAST, TOTALS)
+        )
+        execute(
+            delivery.deliver,
+            config.write,
+            config.write_table,
+            forecast,
+            totals if (current / TOTALS).exists() else None,
+        )
+        with atomic(record) as draft:
+            draft.write_text(state)
 
 
 def show_alarms(config: Config) -> bool:

@@ -101,6 +101,7 @@ class NightRun:
             problem = str(error)[:300]
             self._warn(Event.MLFLOW_BEHIND, f"The forecast is published, and MLflow will catch up next run: {problem}")
         cache.prune()
+        copies.hand_on(execute, config)
         return tracked
 
     def _begin(self, taken: intake.Intake, ledger: Ledger) -> tuple[Night, intake.Active, list[Verdict]]:

@@ -57,7 +57,7 @@ def examples(results: Results) -> dict[str, int]:
     """The rows of the series that are worth a first look."""
     parts = len(results.index) - results.facts.totals
     index, chosen = results.index[:parts].with_row_index("row"), {}
-    if index["alerts"].any():
+    if index["alerts"].sum():
         chosen["Largest with an alert"] = index.filter(pl.col("alerts") > 0).sort("size")[-1, "row"]
     for kind, (column, rank) in EXAMPLES.items():
         if len(ranked := index.drop_nulls(column).sort(column, "row")):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.locations import last_name
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.uncertainty.exceedance import has_days
 from nightcast.tasks.ensemble.forecasting import ForecastTables
@@ -59,7 +60,7 @@ def write_forecast(forecast: ForecastTables, verdicts: list[Verdict], config: Co
         write_table(days, folder / DAYS)
     if forecast.totals:
         write_table(forecast.totals.table, folder / TOTALS)
-    subject = f"{config.name}, from {Path(config.data).name}" if config.data else config.name
+    subject = f"{config.name}, from {last_name(config.data)}" if config.data else config.name
     for name, found in {"input": verdicts, "forecast": forecast.verdicts}.items():
         write_data_docs(found, folder / "data_docs" / name, subject, f"../../{REPORT}")
 

@@ -1,5 +1,6 @@
 """Writes tables for people and their spreadsheets."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,14 @@ from nightcast.tasks.storage.atomic import atomic
 from nightcast.tasks.storage.owned import recorded_files
 
 _FORMULA = r"^[=+\-@\t\r]"
+SHEET_ROWS, SHEET_DIGITS = 1_048_575, 15
+
+
+def check_suffix(path: Path) -> None:
+    if path.expanduser().is_dir() or path.suffix.lower() not in {".csv", ".parquet", ".xlsx"}:
+        raise NightcastError(
+            f"Cannot write a table to {str(path)!r}: give a file name that ends in .csv, .parquet or .xlsx."
+        )
 
 
 def check_destination(path: Path, inputs: Iterable[Path | str] = ()) -> None:
@@ -24,24 +33,57 @@ def check_destination(path: Path, inputs: Iterable[Path | str] = ()) -> None:
         same = target.exists() and source.exists() and target.samefile(source)
         if same or target.is_relative_to(source) or target.match(str(source)):
             raise NightcastError(f"Writing {path} would overwrite or add to the data in {given}; give another place.")
-    if target.is_dir() or path.suffix.lower() not in {".csv", ".parquet"}:
-        raise NightcastError(f"Cannot write a table to {str(path)!r}: give a file name that ends in .csv or .parquet.")
+    check_suffix(path)
     if target.exists() and any(target in recorded_files(folder) for folder in target.parents[:2]):
         raise NightcastError(f"{path} belongs to the results in its folder, which must stay whole; give another name.")
 
 
-def write_table(frame: pl.DataFrame, path: Path) -> None:
-    """Write CSV or Parquet, by the suffix. In CSV, an apostrophe keeps a spreadsheet from running text as a formula."""
+def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    """In the format that its suffix names."""
     with atomic(path.expanduser()) as draft:
         if path.suffix.lower() == ".parquet":
-            frame.write_parquet(draft)
-            return
-        text = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String).str.replace(_FORMULA, "'$0")
-        times = [_shortest(column) for column in frame.select(cs.datetime())]
-        frame.lazy().with_columns(text, *times).sink_csv(draft)
+            table.lazy().sink_parquet(draft)
+        else:
+            (_write_sheet if path.suffix.lower() == ".xlsx" else _write_csv)(table.lazy().collect(), draft)
+
+
+def _write_csv(frame: pl.DataFrame, path: Path) -> None:
+    """An apostrophe keeps a spreadsheet from running text as a formula. Excel needs a mark to read UTF-8."""
+    text = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
+    times = [_shortest(column) for column in frame.select(cs.datetime())]
+    is_ascii = "".join(frame.columns).isascii() and all(
+        (column.str.len_bytes() == column.str.len_chars()).all() for column in frame.select(text)
+    )
+    guarded = frame.lazy().with_columns(text.str.replace(_FORMULA, "'$0"), *times)
+    guarded.rename(lambda name: re.sub(_FORMULA, r"'\g<0>", name)).sink_csv(path, include_bom=not is_ascii)
+
+
+def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
+    """A sheet has no time zones, and no whole numbers past fifteen digits, so those become text."""
+    import xlsxwriter
+
+    if len(frame) > SHEET_ROWS:
+        raise NightcastError(f"A sheet holds {SHEET_ROWS:,} rows, and this has {len(frame):,}. Write .csv or .parquet.")
+    long = [
+        one.cast(pl.String) for one in frame.select(cs.integer()) if (one.cast(float).abs() >= 10**SHEET_DIGITS).any()
+    ]
+    times = frame.select(cs.datetime())
+    frame = frame.with_columns(*long, *(_shortest(one) for one in times if _are_dates(one) or _is_zoned(one)))
+    as_text = {"strings_to_formulas": False, "strings_to_urls": False, "strings_to_numbers": False}
+    with xlsxwriter.Workbook(path, as_text) as book:
+        formats = {cs.numeric(): "General", cs.string(): "@"}
+        frame.write_excel(book, column_formats=formats, column_widths=130, freeze_panes=(1, 0))  # type: ignore[arg-type]
+
+
+def _are_dates(times: pl.Series) -> bool:
+    return (times.unique().dt.time().cast(pl.Int64) == 0).all()
+
+
+def _is_zoned(times: pl.Series) -> bool:
+    return bool(getattr(times.dtype, "time_zone", None))
 
 
 def _shortest(times: pl.Series) -> pl.Expr:
-    if (times.unique().dt.time().cast(pl.Int64) == 0).all():
+    if _are_dates(times):
         return pl.col(times.name).dt.date()
-    return pl.col(times.name).dt.to_string("%F %T%:z" if getattr(times.dtype, "time_zone", None) else "%F %T")
+    return pl.col(times.name).dt.to_string("%F %T%:z" if _is_zoned(times) else "%F %T")

@@ -2,40 +2,11 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-import pytest
-from conftest import require
 from nights import Site, day
-
-from nightcast.services import free_port
-
-
-@pytest.fixture
-def postgres():
-    """The address of a new server. PostgreSQL refuses to run as root."""
-    programs = require(sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), "PostgreSQL")[-1].parent
-    user, port = "postgres" if os.geteuid() == 0 else None, free_port()
-    with tempfile.TemporaryDirectory(prefix="nightcast-postgres-") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            subprocess.run([programs / program, *arguments], user=user, cwd=folder, check=True, capture_output=True)
-
-        run("initdb", "-D", "data", "-U", "nightcast", "-A", "trust", "-E", "UTF8", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
-        run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
-        try:
-            for name in ("prefect", "mlflow"):
-                run("createdb", "-h", "127.0.0.1", "-p", str(port), "-U", "nightcast", name)
-            yield f"nightcast@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
 
 def test_a_night_on_postgresql(tmp_path, postgres):

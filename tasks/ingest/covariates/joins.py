@@ -14,7 +14,6 @@ from nightcast.tasks.ingest.arrays import each_cell
 from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.covariates.declared import Covariates
 from nightcast.tasks.ingest.files.formats import open_tables
-from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.ingest.layouts.covariate_columns import matching_columns, split_kinds
 from nightcast.tasks.ingest.layouts.named_columns import columns_of, require_columns
 from nightcast.tasks.ingest.layouts.row_per_time import read_row_per_time
@@ -39,7 +38,7 @@ def add_joined(
         return
     seen, joined = list(columns), set()
     for join in joins:
-        tables = open_tables(paths_of(join.data), join)
+        tables = open_tables(join.data, join)
         seen += columns_of(tables)
         found, grouping = matching_columns(tables, wanted), list(matching_columns(tables, groups).values())
         if wanted and not (found or grouping):

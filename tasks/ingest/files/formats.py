@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.locations import is_database
 from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest.files.archives import File, files_in
 from nightcast.tasks.ingest.files.competitions import m4_table, tsf_table
@@ -21,7 +22,9 @@ from nightcast.tasks.ingest.files.encoding import encoding_of, open_text
 from nightcast.tasks.ingest.files.excel import excel_table
 from nightcast.tasks.ingest.files.json_records import json_table
 from nightcast.tasks.ingest.files.parquet import arrow_table, parquet_table
+from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.ingest.table import Table
+from nightcast.tasks.storage.databases import read_rows
 
 MAX_REASON = 200  # Characters of a library's own message.
 # What the parsers and decompressors raise for a file that is cut short, or is not what its name says.
@@ -75,8 +78,10 @@ def _partitioned(table: Table, path: Path) -> Table:
     return replace(table, head=table.head.with_columns(**constants), batches=batches) if constants else table
 
 
-def open_tables(paths: Sequence[Path], options: Columns) -> list[Table]:
-    tables = []
+def open_tables(location: str, options: Columns) -> list[Table]:
+    if is_database(location):
+        return [Table.of(location, read_rows(location, options.table, options.query))]
+    paths, tables = paths_of(location), []
     for path in paths:
         with _reading(path.name):
             opened = [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]

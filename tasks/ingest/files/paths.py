@@ -4,13 +4,13 @@ import glob
 from pathlib import Path
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.data_contracts.settings.reading import DATASET
+from nightcast.data_contracts.locations import DATASET, S3
 from nightcast.tasks.datasets import downloads
 from nightcast.tasks.ingest.files.archives import tables_among
+from nightcast.tasks.storage import buckets
 from nightcast.tasks.storage.owned import recorded_files
 
 MAX_FILES = 100_000
-# In order of preference, where one table comes in several formats.
 
 
 def _tables_under(folder: Path) -> list[Path]:
@@ -22,7 +22,9 @@ def _tables_under(folder: Path) -> list[Path]:
 
 
 def paths_of(data: str) -> list[Path]:
-    """The files of a path, a folder, a pattern such as air_*.csv, or a named data set."""
+    """The files of a path, a folder, a pattern such as air_*.csv, an s3:// address, or a named data set."""
+    if data.startswith(S3):
+        return buckets.download(data, tables_among)
     path = downloads.locate(data.removeprefix(DATASET)) if data.startswith(DATASET) else Path(data).expanduser()
     if path.is_dir():
         paths = _tables_under(path)
