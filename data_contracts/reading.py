@@ -27,3 +27,4 @@ class Reading:
     source: Source = field(default_factory=Source)  # With what was inferred, so that newer data is read alike.
     # Conflicting duplicates and times off the grid, for the contract to judge.
     faults: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=FAULTS))
+    compared: Panel | None = None  # The user's own past forecasts, laid out as the panel is. No model sees them.

@@ -56,7 +56,7 @@ def backtest(data: Any, horizon: int | None = None, *, cutoffs: Any, **settings:
     from nightcast.tasks.stage import Executor
 
     config, frame = _settings(
-        data, horizon, settings, "`backtest`", "out", "write", "write_table", "totals", "thresholds"
+        data, horizon, settings, "`backtest`", "out", "write", "write_table", "compare", "totals", "thresholds"
     )
     cutoffs = list(cutoffs) if isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str) else [cutoffs]
     return backtest_at(Executor(), config, pipeline.read(Executor(), config, frame)[0], cutoffs)

@@ -14,13 +14,15 @@ from nightcast.data_contracts.settings.config import READING, Config
 from nightcast.tasks import pipeline, prediction
 from nightcast.tasks.ensemble.backtest_rows import backtest_rows
 from nightcast.tasks.ensemble.evaluation import Evaluation, evaluate, no_errors
+from nightcast.tasks.ensemble.explanation import explain
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.saving import save_model
 from nightcast.tasks.ensemble.trained import Trained
 from nightcast.tasks.prediction import Request
+from nightcast.tasks.report.explanation import explanation_page
 from nightcast.tasks.report.explorer import examples, explorer
 from nightcast.tasks.report.page import Findings
-from nightcast.tasks.report.results import Results
+from nightcast.tasks.report.results import Results, row_named
 from nightcast.tasks.report.templates import Page, render
 from nightcast.tasks.report.verdict import leaderboard_text
 from nightcast.tasks.stage import Executor
@@ -84,9 +86,28 @@ class Forecaster(Predictor):
         """Joint sample paths, as rows of series_id, path, time and y. Within a path, series and steps may be added."""
         return self._answer(data, settings, Request.of(paths=paths, seed=seed))
 
-    def plot(self, series: object = None, data: Any = None) -> Page:
-        """One series or total: its history, backtest, forecast and interval. By default, a typical one."""
+    def explain(self, series: object, data: Any = None) -> pl.DataFrame:
+        """One series' forecast as a level, a trend, seasons, each covariate and the rest, which add up to it."""
         panel, config = self._history(data, {})
+        row = row_named(pl.Series(panel.ids.tolist()), str(series), may_guess=True)
+        ready = pipeline.featurized(Executor(), self.rebased(panel), self.goal, self.neighbours).take(
+            slice(row, row + 1)
+        )
+        published = self.outlook(ready)[0].forecast[0, self.goal.gap :].astype(float)
+        if self.totals and self.goal.metric == "rmse":  # Then the totals have moved it.
+            table = pipeline.forecast(Executor(), self, panel, config).table
+            published = table.slice(row * config.horizon, config.horizon).collect()["forecast"].to_numpy()
+        return explain(self, ready, published)
+
+    def plot(self, series: object = None, data: Any = None, *, explain: bool = False) -> Page:
+        """One series or total: its history, backtest, forecast and interval. By default, a typical one.
+
+        With `explain`, the parts of a series' forecast instead.
+        """
+        panel, config = self._history(data, {})
+        if explain:
+            name = panel.ids[0 if series is None else row_named(pl.Series(panel.ids.tolist()), str(series), True)]
+            return explanation_page(name, self.explain(name, data), panel.grid)
         errors = self.training.evaluation.by_series if self.training and data is None else no_errors(self.goal)
         results = Results.of(self, panel, pipeline.forecast(Executor(), self, panel, config), errors)
         row = next(iter(examples(results).values())) if series is None else results.row_of(str(series), may_guess=True)

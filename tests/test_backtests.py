@@ -60,3 +60,19 @@ def test_equal_models_seldom_differ_though_errors_go_together_by_series_or_by_ti
         return p_value(ours, theirs + gain, rows, origins, aligned=True)
 
     assert np.mean([chance(0) < 0.05 for _ in range(200)]) < 0.08 and chance(2) < 0.05
+
+
+def test_the_users_own_forecast_joins_the_leaderboard_and_no_model_sees_it():
+    rows = long_frame(weekly_counts())
+    planned = pl.concat([rows, rows[139::140].with_columns(time=date(2024, 5, 20), y=None)]).with_columns(
+        plan=pl.col("y").fill_null(9) + 50
+    )
+    alone, beside = (
+        nightcast.fit(rows, 7, models=QUICK, metric="mae"),
+        nightcast.fit(planned, 7, models=QUICK, metric="mae", compare="Plan"),
+    )
+    assert beside.predict().equals(alone.predict()) and beside.predict(rows).equals(alone.predict())
+    assert beside.leaderboard.filter(model="your forecast")["error", "status"].rows() == [(50, "ok")]
+    assert "less than your present one" in repr(beside) and "against 50.00. That is larger than chance" in repr(beside)
+    partly = planned.with_columns(plan=pl.when(pl.col("series_id") < "s003").then("plan"))
+    assert "on 25% of the points" in repr(nightcast.fit(partly, 7, models=["naive"], compare="plan"))

@@ -43,7 +43,7 @@ CASES = {
     },
     "database": BRIEF
     | {"table": "none", "query": "SELECT * FROM sales", "write": "sqlite:///out.db", "write_table": "f"},
-    "workbook": BRIEF | {"sheet": "second"},
+    "workbook": BRIEF | {"sheet": "second", "compare": "plan"},
     "simulated": BRIEF | {"data": "dataset:simulated-wikipedia", "simulated_series": 5, "dask": None},
     "night": {
         **{"wikimedia": None, "notify": ["custom-webhook/every-setting"], "max_delay": 5, "min_arrived": 0.25},
@@ -110,7 +110,7 @@ def cases(tmp_path_factory, prefect_api):
         Path("sales.csv").write_text(sales.write_csv(separator=";", decimal_comma=True), encoding="cp1252")
         with xlsxwriter.Workbook("book.xlsx") as book:
             frame.with_columns(y=0).write_excel(book, "first")
-            frame.write_excel(book, "second")
+            frame.with_columns(plan=100).write_excel(book, "second")
         frame.write_database("sales", "sqlite:///in.db")
         expectation = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "sold", "mostly": 0.9}}
         Path("suite.json").write_text(json.dumps({"expectations": [expectation]}))
@@ -205,7 +205,7 @@ def test_deployments(cases):
 
     deployed = deployments.deploy({"empty.yaml": Config(name="any", horizon=1, schedule="0 0 29 2 *")}, is_shared=False)
     with get_client(sync_client=True) as client:
-        for flow, count in (("train/train", len(OF_FIT) + 2), ("nightly/any", len(Config.model_fields) - 3)):
+        for flow, count in (("train/train", len(OF_FIT) + 2), ("nightly/any", len(Config.model_fields) - 4)):
             schema = client.read_deployment_by_name(flow).parameter_openapi_schema
             described = schema["properties"]["settings"]["anyOf"][0]["properties"]
             assert len(described) == count and all(field["description"] for field in described.values())

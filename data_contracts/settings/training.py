@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nightcast.data_contracts.settings.fields import Settings, any_case, comma_separated, one_or_several, setting
+from nightcast.data_contracts.settings.fields import Settings, Text, any_case, comma_separated, one_or_several, setting
 
 MAX_HORIZON = 10_000
 GRAND_TOTAL = "total"
@@ -118,6 +118,9 @@ class TrainingSettings(Settings):
     )
     thresholds: Annotated[Limits, AfterValidator(_ascending)] = setting(
         (), "A,B", "Also forecast the chance of a value above each of these"
+    )
+    compare: Text = setting(
+        None, "COL", "A column with the forecasts that you made before, to be scored beside the models"
     )
     totals: Groupings = setting(
         (), "A,B", "The columns by which to forecast sums, such as `state,store`; or `total`, for that of all series"

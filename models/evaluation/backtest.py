@@ -56,6 +56,7 @@ class Backtest:
     final: Fitted | None
     trainable_weights: int | None
     seconds: float  # On the clock.
+    tested: Fitted | None = None  # The last fold's fit, where there are covariates to rank with it.
 
     @property
     def forecasts(self) -> list[np.ndarray]:
@@ -163,4 +164,5 @@ def backtest(
         results.append(FoldResult(scorer.errors(), kept, after - before, time.process_time() - after, distribution))
     weights = fitted.trainable_weights if fitted else None
     last = None if final is None else fit(final, fitted)
-    return Backtest(results, histories, last, weights, time.monotonic() - started)
+    tested = fitted if final is not None and (final.future or final.past) else None
+    return Backtest(results, histories, last, weights, time.monotonic() - started, tested)

@@ -15,6 +15,7 @@ from nightcast.models.uncertainty.distribution import published_point
 from nightcast.tasks.ensemble.combination import Combination, Scored
 from nightcast.tasks.train.jobs import Outcome, Success, status_of
 
+YOURS = "your forecast"
 METRICS = get_args(Metric)
 _NUMBERS = dict.fromkeys(["error", "validation_error", "weight", *METRICS, "seconds"], pl.Float64)
 _LATER = {"pinball": pl.Float64, "p_value": pl.Float64, "steps": pl.Int64}
@@ -41,7 +42,25 @@ def errors_of(folds: Sequence[Scored], forecasts: Sequence[np.ndarray | Forecast
     return errors | {"error": errors[metric], "validation_error": validation}
 
 
-def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goal) -> pl.DataFrame:
+def _your_row(yours: np.ndarray, ours: np.ndarray, fold: Scored, metric: str) -> dict[str, Any]:
+    """`ours` are the ensemble's errors. Where the user's forecast has gaps, the status compares the two on the rest."""
+    errors = {name: metrics.point_errors(name, yours, fold.truth, fold.actuals.scale) for name in METRICS}
+    if not (covered := ~np.isnan(errors[metric])).any():
+        return {"model": YOURS, "status": "it has no value in the backtest's last fold"}
+    scores, share = (
+        {name: float(metrics.average(name, one)) for name, one in errors.items()},
+        covered.sum() / (~np.isnan(ours)).sum(),
+    )
+    there = float(metrics.average(metric, np.where(covered, ours, np.nan)))
+    status = "ok" if share == 1 else f"on {share:.0%} of the points, where the ensemble's error is {there:.4g}"
+    chance = p_value(ours, errors[metric], fold.points.rows, fold.points.inputs.ends, fold.history.aligned)
+    return scores | {"model": YOURS, "error": scores[metric], "status": status, "p_value": chance}
+
+
+def leaderboard(
+    combination: Combination, outcomes: Sequence[Outcome], goal: Goal, yours: np.ndarray | None
+) -> pl.DataFrame:
+    """`yours` holds the user's own forecasts of the last fold."""
     folds, tried = combination.folds, combination.tried
 
     def figures(forecasts: Sequence[np.ndarray | Forecast], last: Forecast, runs: Sequence[Outcome]) -> dict[str, Any]:
@@ -65,6 +84,8 @@ def leaderboard(combination: Combination, outcomes: Sequence[Outcome], goal: Goa
             row |= {"weight": combination.ensemble.weights.get(title, 0.0), "seeds": seeds}
             row["p_value"] = p_value(ours, points(forecasts[-1]), last.points.rows, inputs.ends, last.history.aligned)
         rows.append(row)
+    if yours is not None:
+        rows.append(_your_row(yours, ours, last, goal.metric))
     board = pl.DataFrame(rows, schema=SCHEMA).with_columns(
         pl.col("p_value").fill_nan(None), steps=pl.lit(steps, pl.Int64)
     )

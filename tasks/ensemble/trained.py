@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import NIGHTLY, RUNNING, Config
+from nightcast.models.arrays import spread_rows
 from nightcast.tasks.ensemble.combination import Combination, combine
 from nightcast.tasks.ensemble.leaderboard import leaderboard
 from nightcast.tasks.ensemble.predictor import Predictor
@@ -24,10 +27,19 @@ class Trained:
 def _model_settings(config: Config, reading: Reading, plan: Plan) -> Config:
     """With what was inferred, so that newer data is read in the same way, and without where and when it was trained."""
     settings = config.model_dump(exclude_unset=True) | reading.source.model_dump(exclude_unset=True)
-    left_out = {*NIGHTLY, *RUNNING, "expectations"} - {"name"}
+    left_out = {*NIGHTLY, *RUNNING, "expectations", "compare"} - {"name"}
     return Config.parse(
         {name: v for name, v in settings.items() if name not in left_out} | {"metric": plan.goal.metric}
     )
+
+
+def _compared(reading: Reading, plan: Plan, combination: Combination) -> np.ndarray | None:
+    """The user's own forecasts of the last fold's points."""
+    if reading.compared is None:
+        return None
+    points = combination.folds[-1].points
+    rows = spread_rows(len(reading.panel), plan.backtest_series)[points.rows]
+    return reading.compared.window(rows, points.inputs.ends, plan.goal.horizon)
 
 
 def ensemble(config: Config, reading: Reading, plan: Plan, outcomes: Sequence[Outcome]) -> Trained:
@@ -42,6 +54,6 @@ def ensemble(config: Config, reading: Reading, plan: Plan, outcomes: Sequence[Ou
         combination.final.calibration,
         combination.final.intervals,
         int(panel.ends.max()),
-        leaderboard(combination, outcomes, plan.goal),
+        leaderboard(combination, outcomes, plan.goal, _compared(reading, plan, combination)),
     )
     return Trained(reading, plan, outcomes, combination, predictor)

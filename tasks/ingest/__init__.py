@@ -5,8 +5,10 @@ cells. `covariates` adds what else is known. `assembly` calls them in that order
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from nightcast.data_contracts.digits import Digits
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import Source
@@ -26,7 +28,26 @@ def read(source: Source, frame: Any = None, by: Sequence[str] = ()) -> Reading:
     The columns of `totals` and of `by` become labels, where the data or a joined file has them.
     """
     groups = [*source.totals_columns, *by] if isinstance(source, TrainingSettings) else by
+    if isinstance(source, TrainingSettings) and source.compare and not source.inferred:
+        return _with_compared(source, source.compare, frame, groups)
     return assemble(_tables(source, frame), source, _steps_ahead(source), groups)
+
+
+def _with_compared(source: Source, column: str, frame: Any, groups: Sequence[str]) -> Reading:
+    """The column is read as a future covariate would be, and then taken out of the models' sight."""
+    if source.aggregate or column in (*source.static, *source.past, *source.future):
+        raise NightcastError(
+            f"`compare` needs a column with one forecast for each step, and no other role. {column!r} has another, "
+            "or the rows are combined with `aggregate`."
+        )
+    widened = source.model_copy(update={"future": (*source.future, column)})
+    reading = assemble(_tables(source, frame), widened, _steps_ahead(source), groups)
+    future = dict(reading.panel.future)
+    if column not in future:
+        raise NightcastError(f"`compare` needs numbers, and the column {column!r} holds text.")
+    compared = replace(reading.panel, values=future.pop(column), digits=Digits())
+    newer = reading.source.model_copy(update={"future": source.future})
+    return replace(reading, panel=replace(reading.panel, future=future), source=newer, compared=compared)
 
 
 def _tables(source: Source, frame: Any) -> list[Table]:

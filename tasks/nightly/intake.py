@@ -82,7 +82,7 @@ def _read(config: Config, store: Store, as_of: clock.Moment | None, due: datetim
         return wikimedia.fetch(config, cutoff, held)
     if last:
         clock.cutoff_of(last.grid, as_of, due)  # Refuses the wrong kind of time in --as-of's own words.
-    settings: dict[str, Any] = {"exclude": ()}  # The store keeps what is excluded, so that it can be let in again.
+    settings: dict[str, Any] = {"exclude": (), "compare": None}  # The store keeps what is excluded, for a later change.
     if last:
         settings["inferred"] = last.source.get("inferred")
     if as_of is not None:

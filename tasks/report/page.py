@@ -14,6 +14,7 @@ from nightcast.models.local.fallback import MODELLED, REASONS
 from nightcast.models.statistics import mean_autocorrelation
 from nightcast.models.traits import Traits
 from nightcast.tasks.ensemble.evaluation import Evaluation
+from nightcast.tasks.ensemble.explanation import rank_covariates
 from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.trained import Trained
@@ -23,7 +24,7 @@ from nightcast.tasks.report.explorer import examples, explorer
 from nightcast.tasks.report.results import Results
 from nightcast.tasks.report.templates import render
 from nightcast.tasks.report.text import plain
-from nightcast.tasks.report.verdict import evidence, leaderboard_markdown, rival_of, verdict
+from nightcast.tasks.report.verdict import against_yours, evidence, leaderboard_markdown, rival_of, verdict
 from nightcast.tasks.train.jobs import Success
 from nightcast.tasks.validate.verdicts import Verdict
 
@@ -134,7 +135,7 @@ class Findings:
             "meaning": MEANINGS[predictor.goal.metric],
             "board": predictor.leaderboard.to_dicts(),
             "found": found,
-            "evidence": evidence(predictor),
+            "evidence": f"{evidence(predictor)} {against_yours(predictor)}",
             "rival": rival_of(predictor),
             "warning": self.coverage() if found.held < found.interval - TOO_NARROW else None,
             "panel": panel,
@@ -142,6 +143,7 @@ class Findings:
             "notes": [note.text for note in self.reading.notes],
             "checks": {name: [check for one in found for check in one.checks] for name, found in contracts.items()},
             "days": None if days is None else days.head(MAX_DAYS),
+            "covariates": [] if (ranked := rank_covariates(self.trained)) is None else ranked.to_dicts(),
             "explorer": explorer(self.results),
             "levels": predictor.totals.leaderboard.to_dicts() if predictor.totals else [],
             "decompositions": decompositions(panel, predictor, examples(self.results).get("Typical", 0)),

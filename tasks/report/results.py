@@ -41,6 +41,25 @@ class Facts(BaseModel):
     totals: int = 0  # So many of the last series are totals.
 
 
+def _matches(lowered: pl.Series, query: str) -> pl.Series:
+    """Which names hold each word, in any letter case."""
+    found = lowered.is_not_null()
+    for word in pl.Series([query]).str.normalize("NFC").str.to_lowercase().item().replace("_", " ").split():
+        found &= lowered.str.contains(word, literal=True)
+    return found
+
+
+def row_named(names: pl.Series, name: str, may_guess: bool = False) -> int:
+    """With `may_guess`, a part of a name serves if only one series has it."""
+    if (row := names.index_of(name)) is not None:
+        return row
+    near = _matches(names.str.to_lowercase(), name).arg_true()
+    if may_guess and len(near) == 1:
+        return int(near[0])
+    choices = (names.gather(near) if len(near) else names).head(MAX_SUGGESTED)
+    raise NightcastError(f"There is no series {name[:200]!r}. {suggest(name[:200], choices)}")
+
+
 def _histories(panel: Panel, width: int) -> pl.DataFrame:
     window = panel.exact_window if panel.has_digits().any() else panel.window
     history = window(slice(None), panel.ends - width, width)
@@ -128,29 +147,13 @@ class Results:
     def _lowered(self) -> pl.Series:
         return self.index["series_id"].str.to_lowercase()
 
-    def _matching(self, query: str) -> pl.DataFrame:
-        """The series whose names hold each word, in any letter case."""
-        words = pl.Series([query]).str.normalize("NFC").str.to_lowercase().item().replace("_", " ").split()
-        return (
-            self.index.filter(*(self._lowered.str.contains(word, literal=True) for word in words))
-            if words
-            else self.index
-        )
-
     def search(self, query: str = "", sort: Sort = "size", descending: bool = True, limit: int = 50) -> dict[str, Any]:
-        found = self._matching(query)
+        found = self.index.filter(_matches(self._lowered, query))
         first = found.sort(sort, descending=descending, nulls_last=True, maintain_order=True).head(limit)
         return {"count": len(found), "series": first.to_dicts()}
 
     def row_of(self, name: str, may_guess: bool = False) -> int:
-        """With `may_guess`, a part of a name serves if only one series has it."""
-        if (row := self.index["series_id"].index_of(name)) is not None:
-            return row
-        near = self._matching(name)["series_id"]
-        if may_guess and len(near) == 1:
-            return self.row_of(near[0])
-        choices = (near if len(near) else self.index["series_id"]).head(MAX_SUGGESTED)
-        raise NightcastError(f"There is no series {name[:200]!r}. {suggest(name[:200], choices)}")
+        return row_named(self.index["series_id"], name, may_guess)
 
     def forecast_of(self, rows: Sequence[int] | np.ndarray) -> pl.DataFrame:
         """The time and the numbers of each of their steps. Totals must come last."""

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from nightcast.models.evaluation.metrics import LABELS
+from nightcast.tasks.ensemble.leaderboard import YOURS
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.report.text import number, plain, text_table
 from nightcast.tasks.train.presets import BASELINES
@@ -63,6 +64,18 @@ def evidence(predictor: Predictor) -> str:
     return f"{sure} The whole horizon was tested."
 
 
+def against_yours(predictor: Predictor) -> str:
+    """Empty without `compare`."""
+    for row in predictor.leaderboard.filter(model=YOURS).iter_rows(named=True):
+        if row["status"] != "ok":
+            return f"Your own forecast was scored apart: {row['status']}."
+        compared = against_baselines(predictor.of_ensemble("error"), {"present": row["error"]}, predictor.goal.metric)
+        is_sure = row["p_value"] is not None and row["p_value"] < SIGNIFICANT
+        chance = "That is larger than chance." if is_sure else "That could be chance."
+        return f"It {compared.replace('the present', 'your present')} {chance}"
+    return ""
+
+
 def _leaderboard(predictor: Predictor, style: str, escape: Callable[[str], str] = str) -> str:
     rows = []
     for row in predictor.leaderboard.iter_rows(named=True):
@@ -86,7 +99,8 @@ def _levels(predictor: Predictor, style: str, escape: Callable[[str], str] = str
 
 def leaderboard_text(predictor: Predictor) -> str:
     tables = _leaderboard(predictor, "plain") + _levels(predictor, "plain")
-    return f"{verdict(predictor)}\n{evidence(predictor)}\n\n{tables}"
+    sentences = filter(None, (verdict(predictor), evidence(predictor), against_yours(predictor)))
+    return "\n".join([*sentences, "", tables])
 
 
 def leaderboard_markdown(predictor: Predictor) -> str:

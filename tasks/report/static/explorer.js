@@ -93,6 +93,7 @@ function explore(root, data) {
     if (!found) return void (part("count").textContent = "The server did not answer.");
     part("found").replaceChildren(...found.series.map((one) => {
       const cells = ["", amount(one.size), amount(one.error), signed(one.bias), one.fallback ? "yes" : "", one.alerts || ""];
+      cells.length = root.querySelectorAll("[data-sort]").length;
       const made = Object.assign(row("td", cells), { title: one.series_id, onclick: () => choose(one.series_id) });
       made.firstChild.append(element("button", one.series_id));
       made.classList.toggle("ours", one.series_id === chosen);

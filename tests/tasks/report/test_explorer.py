@@ -31,9 +31,9 @@ def test_any_of_812_series_is_found_with_its_numbers(run, browser, width):
         assert [[float(cell) for cell in row[1:4]] for row in rows] == own[header[1:4]].to_numpy().tolist()
 
     plot = page.locator(".plot .u-over")
-    (plot.tap if width < 500 else plot.hover)(position={"x": 1, "y": 50})
-    page.locator(".plot .u-value").get_by_text("2024-01-31").wait_for()
-    assert page.locator(".plot .u-value").nth(1).inner_text() == f"{values[0, 30]:.0f}"
+    (plot.tap if width < 500 else plot.hover)(position={"x": 100, "y": 50})
+    time = page.locator(".plot .u-value").get_by_text("2024-02").inner_text()
+    assert page.locator(".plot .u-value").nth(1).inner_text() == f"{values[0, 30 + int(time[-2:])]:.0f}"
     assert len(find(page, "language=ko", "language=ko")) == 8
 
 
