@@ -42,7 +42,9 @@ def opening(report: Path) -> str:
         page.goto(report.resolve().as_uri())
         for part in (".plot canvas", ".found tr"):
             page.locator(part).first.wait_for()
-        return f"{time.perf_counter() - started:.2f} s, {report.stat().st_size / 1e6:.1f} MB, {page.inner_text('.count')}"
+        return (
+            f"{time.perf_counter() - started:.2f} s, {report.stat().st_size / 1e6:.1f} MB, {page.inner_text('.count')}"
+        )
 
 
 def main() -> None:

@@ -5,11 +5,14 @@
 
 The pages are simulated, so this measures time and memory, and never accuracy. `flow` runs the whole `fast` flow without
 totals and with them. `reconcile` times only what follows the forecasts of the parts and of the totals: the sums of the
-history, the reconciliation, and the totals' 80% intervals from 200 paths. Both sides get seasonal-naive forecasts.
+history, the reconciliation, and the totals' 80% intervals from 200 paths or more. Both sides get seasonal-naive
+forecasts. It is CPU time on one thread. The peer's sparse method is timed for the means alone. A side that passes 20 GB
+or five minutes is left out of the larger sizes.
 """
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -22,7 +25,7 @@ import polars as pl
 from environments import measure, processor, python_for
 
 TOTALS = [[], ["site"], ["language"], ["agent"]]
-HORIZON, PATHS, MEMORY = 62, 200, 20 * 2**30
+HORIZON, PATHS, MEMORY, SECONDS = 62, 200, 20 * 2**30, 300
 
 
 def pages(series: int) -> Path:
@@ -49,9 +52,9 @@ def ours(file: str) -> float:
     forecaster = nightcast.fit(file, HORIZON, models=["seasonal-naive"], totals=TOTALS)
     seconds = []
     for one in (replace(forecaster, totals=None), forecaster):
-        started = time.perf_counter()
+        started = time.process_time()
         one.predict()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return seconds[1] - seconds[0]
 
 
@@ -62,7 +65,7 @@ def theirs(file: str, method: str) -> float:
 
     table = pl.read_csv(file, infer_schema_length=None)
     parts = table[:, 0].str.extract_groups(r"_(\w+)\.(wikipedia\.org)_(.*)$").struct.unnest()
-    values, started = table[:, 1:].fill_null(0).to_numpy().astype(float), time.perf_counter()
+    values, started = table[:, 1:].fill_null(0).to_numpy().astype(float), time.process_time()
     codes = [np.zeros(len(table), int), *((column.rank("dense") - 1).to_numpy() for column in parts)]
     rows = [sparse.csr_matrix((np.ones(len(code)), (code, np.arange(len(code))))) for code in codes]
     summing = sparse.vstack([*rows, sparse.identity(len(table))], format="csr")
@@ -73,8 +76,10 @@ def theirs(file: str, method: str) -> float:
         (MinTrace(method), summing.toarray()) if "shrink" in method else (MinTraceSparse(method), summing)
     )
     sampling = {"level": [80], "intervals_method": "bootstrap", "num_samples": PATHS, "seed": 0}
-    reconciler.fit_predict(matrix, ahead, y_insample=history, y_hat_insample=fitted, **sampling)
-    return time.perf_counter() - started
+    reconciler.fit_predict(
+        matrix, ahead, y_insample=history, y_hat_insample=fitted, **(sampling if "shrink" in method else {})
+    )
+    return time.process_time() - started
 
 
 def reconcile(sizes: list[int]) -> None:
@@ -83,14 +88,25 @@ def reconcile(sizes: list[int]) -> None:
     )
     for series in sizes:
         for side, python in list(sides.items()):
-            done = subprocess.run([python, __file__, "one", side, pages(series)], capture_output=True, text=True)
-            print(series, side, done.stdout.strip() or done.stderr.strip().rpartition("\n")[2][:200], flush=True)
+            done = subprocess.run(
+                [python, __file__, "one", side, pages(series)],
+                capture_output=True,
+                text=True,
+                env=os.environ | {"OMP_NUM_THREADS": "1"},
+            )
+            print(
+                series,
+                side,
+                done.stdout.strip() or done.stderr.strip().rpartition("\n")[2][:200] or "out of time",
+                flush=True,
+            )
             if done.returncode:
                 del sides[side]
 
 
 def one(side: str, file: str) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
     seconds = ours(file) if side == "nightcast" else theirs(file, side)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(json.dumps({"seconds": round(seconds, 1), "peak_gb": round(peak, 2)}))
@@ -109,7 +125,7 @@ def main() -> None:
     if options.job == "flow":
         flow(options.series)
     else:
-        reconcile([int(size) for size in options.rest] or [2000, 10_000, 40_000, 145_063])
+        reconcile([int(size) for size in options.rest] or [2000, 5000, 145_063])
 
 
 if __name__ == "__main__":

@@ -53,6 +53,7 @@ class Panel:
     future: Mapping[str, np.ndarray] = field(default_factory=dict)
     digits: Digits = field(default_factory=Digits)
     base: np.ndarray | None = None  # What has been taken off each series' values. See models/rebasing.py.
+    weights: np.ndarray | None = None  # How much each series counts in a score.
     labels: Labels = field(default_factory=Labels)
 
     @classmethod
@@ -124,6 +125,7 @@ class Panel:
             ids=self.ids[rows],
             base=None if self.base is None else self.base[rows],
             static={name: column[rows] for name, column in self.static.items()},
+            weights=None if self.weights is None else self.weights[rows],
             labels=self.labels.take(rows),
             **{name: getattr(self, name)[rows] for name in _INDEX},
         )

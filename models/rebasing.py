@@ -48,6 +48,7 @@ def rebased(panel: Panel) -> Panel:
         {name: values[cells] for name, values in panel.past.items()},
         {name: values[cells] for name, values in panel.future.items()},
         base=bases,
+        weights=panel.weights,
         labels=panel.labels,
     )
 

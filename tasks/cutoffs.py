@@ -15,6 +15,7 @@ from nightcast.tasks import pipeline
 from nightcast.tasks.ensemble.backtest_rows import backtest_rows
 from nightcast.tasks.ensemble.combination import score_folds
 from nightcast.tasks.ingest.time.bounds import positions_of
+from nightcast.tasks.ingest.weights import with_weights
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.train.plan import make_plan
 
@@ -42,7 +43,8 @@ def _origins(reading: Reading, cutoffs: Sequence[object]) -> list[int]:
 
 def backtest_at(execute: Executor, config: Config, reading: Reading, cutoffs: Sequence[object]) -> pl.DataFrame:
     """The plan, with its usual folds, comes from before the first cutoff. Those folds give its ensemble its weights."""
-    panel, origins, end = reading.panel, _origins(reading, cutoffs), int(reading.panel.ends.max())
+    panel = with_weights(reading.panel, config.weight, config.decimal)
+    origins, end = _origins(reading, cutoffs), int(panel.ends.max())
     plan = execute(make_plan, panel.until(origins[0]), config)
     before = [replace(fold, back=fold.back + end - origins[0]) for fold in plan.folds]
     own = [Fold(end - origin, plan.goal.horizon) for origin in origins]

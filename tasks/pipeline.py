@@ -25,6 +25,7 @@ from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.trained import Trained, ensemble
 from nightcast.tasks.featurize.features import featurize
 from nightcast.tasks.ingest.stage import ingest
+from nightcast.tasks.ingest.weights import with_weights
 from nightcast.tasks.report.page import Findings
 from nightcast.tasks.report.run_folder import destination, report
 from nightcast.tasks.stage import Executor
@@ -68,7 +69,7 @@ def read(execute: Executor, config: Config, frame: Any = None, by: Sequence[str]
 
 def fit(execute: Executor, config: Config, reading: Reading) -> Trained:
     """Train on the series, then on their totals, and choose how to reconcile the two."""
-    panel = reading.panel
+    reading = replace(reading, panel=(panel := with_weights(reading.panel, config.weight, config.decimal)))
     check_future(panel, config.gap + config.horizon)
     Hierarchy.of(panel, config.totals)  # A wrong column is refused before any training.
     plan = execute(make_plan, panel, config)

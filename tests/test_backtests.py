@@ -5,6 +5,7 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 import pytest
+from nights import BASELINE, Site
 from samples import QUICK, long_frame, weekly_counts
 
 import nightcast
@@ -76,3 +77,62 @@ def test_the_users_own_forecast_joins_the_leaderboard_and_no_model_sees_it():
     assert "less than your present one" in repr(beside) and "against 50.00. That is larger than chance" in repr(beside)
     partly = planned.with_columns(plan=pl.when(pl.col("series_id") < "s003").then("plan"))
     assert "on 25% of the points" in repr(nightcast.fit(partly, 7, models=["naive"], compare="plan"))
+
+
+def weighted_rows(days=140):
+    return long_frame(weekly_counts(days=days)).with_columns(worth=pl.col("series_id").str.slice(1).cast(int) ** 2)
+
+
+def wape(rows):
+    misses = (rows["forecast"] - rows["y"]).abs()
+    return pytest.approx(100 * (rows["worth"] * misses).sum() / (rows["worth"] * rows["y"]).sum(), rel=1e-5)
+
+
+def test_wape_and_weights_are_what_the_rows_give():
+    data = weighted_rows()
+    forecaster = nightcast.fit(data, 7, models=QUICK, metric="WAPE", weight="worth")
+    rows, found = (
+        forecaster.backtest.join(data["series_id", "worth"].unique(), on="series_id"),
+        forecaster.training.evaluation,
+    )
+    last = rows.filter(pl.col("cutoff") >= rows.filter(model="ensemble")["cutoff"].min())
+    for model, error in forecaster.leaderboard["model", "error"].iter_rows():
+        assert error == wape(last.filter(model=model))
+    own = last.filter(model="ensemble")
+    assert found.by_step["ensemble"][2] == wape(own.filter(step=3))
+    assert forecaster.errors[4, "error"] == wape(own.filter(series_id="s004"))
+    assert found.by_segment[4]["ensemble"] == wape(own.filter(series_id="s004"))
+    assert (
+        len(forecaster.predict(data.drop("worth"))) == 84 and "weighted by &#39;worth&#39;" in forecaster.report().html
+    )
+    with pytest.raises(nightcast.NightcastError, match="The weight of the series 's000' is '-1'"):
+        nightcast.fit(data.with_columns(pl.col("worth") - 1), 7, weight="worth")
+
+
+def test_weights_choose_the_ensemble():
+    """Half of the series have a season, and half wander."""
+    random = np.random.default_rng(0)
+    values = np.vstack([weekly_counts(30), 500 + random.normal(0, 5, (30, 140)).cumsum(axis=1)])
+    for half, best in ((pl.col("series_id") < "s030", "seasonal-naive"), (pl.col("series_id") >= "s030", "naive")):
+        rows = long_frame(values).with_columns(worth=half.cast(int))
+        weights = nightcast.fit(rows, 7, models=["naive", "seasonal-naive"], weight="worth").ensemble.weights
+        assert weights[best] > 0.7
+
+
+def test_pinball_ranks_the_models_by_their_deciles():
+    deciles = [k / 10 for k in range(1, 10)]
+    forecaster = nightcast.fit(
+        long_frame(weekly_counts()), 7, models=QUICK, metric="pinball", quantiles=deciles, totals="total"
+    )
+    board = forecaster.leaderboard
+    assert board["error"].equals(board["pinball"], check_names=False) and board["error"].is_sorted()
+    assert (board["validation_error"] < 1.5 * board["error"]).all() and "Pinball" in repr(forecaster).splitlines()[1]
+
+
+def test_nights_gate_and_score_by_weighted_wape(tmp_path, prefect_api):
+    site, data = Site(tmp_path, metric="wape", weight="worth", models=BASELINE), weighted_rows(102)
+    data.write_csv(site.data)
+    site.run(100)
+    issued = site.forecast().with_columns(pl.col("time").cast(pl.Date)).join(data, on=["series_id", "time"])
+    night = site.run(102)
+    assert site.facts()["accuracy"]["overall"]["error"] == wape(issued) and 3 < night.gate.challenger < 20

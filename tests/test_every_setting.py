@@ -43,7 +43,7 @@ CASES = {
     },
     "database": BRIEF
     | {"table": "none", "query": "SELECT * FROM sales", "write": "sqlite:///out.db", "write_table": "f"},
-    "workbook": BRIEF | {"sheet": "second", "compare": "plan"},
+    "workbook": BRIEF | {"sheet": "second", "compare": "plan", "weight": "worth"},
     "simulated": BRIEF | {"data": "dataset:simulated-wikipedia", "simulated_series": 5, "dask": None},
     "night": {
         **{"wikimedia": None, "notify": ["custom-webhook/every-setting"], "max_delay": 5, "min_arrived": 0.25},
@@ -110,7 +110,7 @@ def cases(tmp_path_factory, prefect_api):
         Path("sales.csv").write_text(sales.write_csv(separator=";", decimal_comma=True), encoding="cp1252")
         with xlsxwriter.Workbook("book.xlsx") as book:
             frame.with_columns(y=0).write_excel(book, "first")
-            frame.with_columns(plan=100).write_excel(book, "second")
+            frame.with_columns(plan=100, worth=2).write_excel(book, "second")
         frame.write_database("sales", "sqlite:///in.db")
         expectation = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "sold", "mostly": 0.9}}
         Path("suite.json").write_text(json.dumps({"expectations": [expectation]}))

@@ -9,7 +9,7 @@ from nightcast.data_contracts.settings.fields import Settings, Text, any_case, c
 MAX_HORIZON = 10_000
 GRAND_TOTAL = "total"
 
-Metric = Literal["smape", "mase", "mae", "rmse"]
+Metric = Literal["smape", "mase", "mae", "rmse", "wape", "pinball"]
 Preset = Literal["instant", "fast", "standard", "best"]
 
 
@@ -68,7 +68,7 @@ class TrainingSettings(Settings):
     metric: Annotated[Metric | None, BeforeValidator(any_case)] = setting(
         None,
         "NAME",
-        "The error to minimise: `smape`, `mase`, `mae` or `rmse`",
+        "The error to minimise: `smape`, `mase`, `mae`, `rmse`, `wape` or `pinball`",
         "`smape`, or `mase` if values are negative or more than 1% of them are zero",
     )
     season: int | None = setting(
@@ -119,6 +119,7 @@ class TrainingSettings(Settings):
     thresholds: Annotated[Limits, AfterValidator(_ascending)] = setting(
         (), "A,B", "Also forecast the chance of a value above each of these"
     )
+    weight: Text = setting(None, "COL", "A column with a number for each series: how much its errors count")
     compare: Text = setting(
         None, "COL", "A column with the forecasts that you made before, to be scored beside the models"
     )
@@ -132,5 +133,6 @@ class TrainingSettings(Settings):
         return [spec.name for spec in (*self.models, *self.extra_models)]
 
     @property
-    def totals_columns(self) -> list[str]:
-        return list(dict.fromkeys(name for columns in self.totals for name in columns))
+    def label_columns(self) -> list[str]:
+        """Those that are read for each series, and that no model sees."""
+        return [*(name for columns in self.totals for name in columns), *([self.weight] if self.weight else [])]

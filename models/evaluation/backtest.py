@@ -10,7 +10,7 @@ from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Fitted, Goal, History, Model, Probabilistic
 from nightcast.models.evaluation.folds import Fold, Points
-from nightcast.models.evaluation.metrics import error_scale, point_errors
+from nightcast.models.evaluation.metrics import error_scale, point_errors, ratio, terms
 from nightcast.models.traits import Traits
 
 # Shares of the first fit's training, spent at each later fold and on all the data.
@@ -87,7 +87,7 @@ class Scorer:
 
     def __init__(self, split: Split, goal: Goal, scoring: Scoring) -> None:
         self.split, self.goal, self.scoring = split, goal, scoring
-        self.totals, self.counts = dict.fromkeys(scoring.metrics, 0.0), dict.fromkeys(scoring.metrics, 0)
+        self.totals, self.counts = dict.fromkeys(scoring.metrics, 0.0), dict.fromkeys(scoring.metrics, 0.0)
         history = split.fold.history(split.panel)
         self.scale = error_scale(history, goal.season) if "mase" in scoring.metrics else np.ones(len(history))
 
@@ -110,14 +110,13 @@ class Scorer:
             part = slice(first, first + size)
             for metric in self.scoring.metrics:
                 errors = point_errors(metric, forecast[part], truth[part], scale[part])
-                scored = errors[~np.isnan(errors)] if np.isnan(errors.sum()) else errors
-                self.totals[metric] += float(scored.sum(dtype=np.float64))
-                self.counts[metric] += scored.size
+                above, below = terms(metric, errors, truth[part], points.inputs.take(part).weights)
+                self.totals[metric] += float(above.sum(dtype=np.float64))
+                self.counts[metric] += float(below.sum(dtype=np.float64))
 
     def errors(self) -> dict[str, float]:
         """NaN where no point could be scored."""
-        means = {metric: total / (self.counts[metric] or np.nan) for metric, total in self.totals.items()}
-        return {metric: mean**0.5 if metric == "rmse" else mean for metric, mean in means.items()}
+        return {metric: float(ratio(metric, total, self.counts[metric])) for metric, total in self.totals.items()}
 
 
 def score_forecast(forecast: np.ndarray, split: Split, goal: Goal, scoring: Scoring) -> dict[str, float]:

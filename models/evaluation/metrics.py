@@ -6,6 +6,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models.traits import mase_scale
 
 LABELS = {"smape": "sMAPE", "mase": "MASE", "mae": "MAE", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE"}
+LABELS |= {"wape": "WAPE", "pinball": "Pinball"}
 
 
 def error_scale(history: Panel, season: int) -> np.ndarray:
@@ -15,11 +16,16 @@ def error_scale(history: Panel, season: int) -> np.ndarray:
 
 
 def point_errors(metric: str, forecast: np.ndarray, truth: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
-    """Each point's error, NaN where it is not scored. MASE needs each window's `scale`. RMSE's are squared."""
+    """Each point's error, NaN where it is not scored. MASE needs each window's `scale`. RMSE's are squared.
+
+    WAPE's are in the data's units, times 100, until `average` divides them by the actuals.
+    """
     miss = np.abs(forecast - truth)
     match metric:
         case "mae":
             return miss
+        case "wape":
+            return 100 * miss
         case "mse" | "rmse":
             return np.square(miss, dtype=np.float64)
         case "smape":
@@ -31,16 +37,44 @@ def point_errors(metric: str, forecast: np.ndarray, truth: np.ndarray, scale: np
     raise ValueError(f"Cannot score {metric!r}")
 
 
-def average(metric: str, errors: np.ndarray, axis: int | None = None) -> np.ndarray:
-    """The metric from point errors; NaN where no point is scored."""
+def terms(
+    metric: str, errors: np.ndarray, truth: np.ndarray | None = None, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """What each point adds above and below the line. WAPE needs the `truth`, and `weights` are by window."""
     scored = ~np.isnan(errors)
-    count = np.count_nonzero(scored, axis=axis)
-    mean = np.where(scored, errors, 0).sum(axis=axis, dtype=np.float64) / np.where(count > 0, count, np.nan)
+    above, below = np.where(scored, errors, 0), scored
+    if metric == "wape":
+        assert truth is not None
+        below = np.where(scored, np.abs(truth), 0)
+    return (above, below) if weights is None else (above * weights[:, None], below * weights[:, None])
+
+
+def ratio(metric: str, above: np.ndarray | float, below: np.ndarray | float) -> np.ndarray:
+    """The metric from the sums of its `terms`; NaN where no point is scored."""
+    mean = above / np.where(np.greater(below, 0), below, np.nan)
     return np.sqrt(mean) if metric == "rmse" else mean
 
 
-def score(metric: str, forecast: np.ndarray, truth: np.ndarray, scale: np.ndarray | None = None) -> float:
-    return float(average(metric, point_errors(metric, forecast, truth, scale)))
+def average(
+    metric: str,
+    errors: np.ndarray,
+    axis: int | None = None,
+    truth: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> np.ndarray:
+    """The metric from point errors."""
+    above, below = (one.sum(axis=axis, dtype=np.float64) for one in terms(metric, errors, truth, weights))
+    return ratio(metric, above, below)
+
+
+def score(
+    metric: str,
+    forecast: np.ndarray,
+    truth: np.ndarray,
+    scale: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> float:
+    return float(average(metric, point_errors(metric, forecast, truth, scale), None, truth, weights))
 
 
 def pinball_losses(levels: np.ndarray, quantiles: np.ndarray, truth: np.ndarray) -> np.ndarray:

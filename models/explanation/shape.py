@@ -27,10 +27,10 @@ def _by_phase(values: np.ndarray, season: int, first: int) -> np.ndarray:
 def split(
     forecast: np.ndarray, history: np.ndarray, seasons: Sequence[int]
 ) -> tuple[float, np.ndarray, dict[int, np.ndarray]]:
-    """The level at the origin, the trend since, and each season that the history holds twice. Something remains.
+    """The level at the origin, the trend since, and each season that the history holds twice.
 
-    The history gives each season's shape, and least squares finds how much of it the forecast has. A forecast that holds
-    a season twice shows that season's shape itself.
+    The history gives each season's shape, and least squares finds how much of it the forecast has. A forecast that
+    holds a season twice shows that season's shape itself.
     """
     steps, smooth, shapes = np.arange(len(forecast)), history, {}
     for season in seasons:

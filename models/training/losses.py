@@ -37,6 +37,7 @@ def mape(forecast: Tensor, target: Tensor, scale: Tensor) -> Tensor:
 LOSSES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
     "mae": scaled_error,
     "mase": scaled_error,
+    "wape": scaled_error,
     "mse": squared_error,
     "rmse": squared_error,
     "smape": smape,

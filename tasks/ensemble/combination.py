@@ -51,7 +51,7 @@ class Scored:
             forecasts[name] = traits.clip(np.mean([run.backtest.forecasts[index] for run in runs], axis=0))
             if own := [one for run in runs if (one := run.backtest.folds[index].distribution)]:
                 distributions[name] = Forecast.average(own)
-        actuals = Actuals(points.truth, scale, traits.whole, limited, len(scale))
+        actuals = Actuals(points.truth, scale, traits.whole, limited, len(scale), points.inputs.weights)
         return cls(history, points, traits, actuals, volatility(points.inputs, goal, traits), forecasts, distributions)
 
     @property
@@ -132,7 +132,7 @@ def score_folds(
 def combine(panel: Panel, source: Source, plan: Plan, outcomes: Sequence[Outcome]) -> Combination:
     goal, seeds, (folds, priors) = plan.goal, _seeds(outcomes), score_folds(panel, source, plan, outcomes)
     *earlier, last = folds
-    tried, final = choose(earlier, priors, goal.metric), choose(folds, priors, goal.metric)
+    tried, final = choose(earlier, priors, plan.metric), choose(folds, priors, plan.metric)
     paths, actuals = tried.calibration.paths, last.actuals
     held_out = Distribution(tried.forecast(last), actuals.bounds, actuals.whole, goal.metric, paths)
     members = {name: [run.backtest.final for run in seeds[name] if run.backtest.final] for name in final.weights}

@@ -50,7 +50,8 @@ def errors_by_series(
     The bias is the sum of the misses, as a share of the actuals' size. Above zero, the forecast ran high.
     """
     misses = forecast - truth
-    sums = {"errors": errors, "points": 1.0 * ~np.isnan(errors), "misses": misses, "sizes": np.abs(truth + 0 * misses)}
+    above, below = metrics.terms(metric, errors, truth)
+    sums = {"errors": above, "points": below, "misses": misses, "sizes": np.abs(truth + 0 * misses)}
     table = pl.DataFrame(
         {
             "series_id": pl.Series(ids.tolist(), dtype=pl.String),
@@ -59,7 +60,10 @@ def errors_by_series(
         }
         | {name: np.nansum(values, axis=1, dtype=np.float64) for name, values in sums.items()}
     )
-    error, bias = pl.sum("errors") / pl.sum("points"), pl.sum("misses") / pl.sum("sizes").replace(0, None)
+    error, bias = (
+        pl.sum("errors") / pl.sum("points").replace(0, None),
+        pl.sum("misses") / pl.sum("sizes").replace(0, None),
+    )
     found = table.group_by("series_id", maintain_order=True).agg(
         pl.last("earlier_first", "earlier"), error=error.sqrt() if metric == "rmse" else error, bias=bias
     )
@@ -100,9 +104,14 @@ def evaluate(trained: Trained) -> Evaluation:
     errors = {
         name: metrics.point_errors(metric, forecast, truth, fold.actuals.scale) for name, forecast in shown.items()
     }
+
+    def average(points: np.ndarray, rows: np.ndarray | slice = slice(None), axis: int | None = None) -> np.ndarray:
+        weights = None if inputs.weights is None else inputs.weights[rows]
+        return metrics.average(metric, points[rows], axis, truth[rows], weights)
+
     by_segment = [
         {"by": by, "segment": str(label), "series": len(set(inputs.ids[labels == label]))}
-        | {name: float(metrics.average(metric, points[labels == label])) for name, points in errors.items()}
+        | {name: float(average(points, labels == label)) for name, points in errors.items()}
         for by, labels in segments(inputs)
         for label in sorted(set(labels))
     ]
@@ -111,7 +120,7 @@ def evaluate(trained: Trained) -> Evaluation:
     low, high = held_out.quantile(lowest), held_out.quantile(highest)
     quantiles = {level: held_out.quantile(level) for level in config.quantiles}
     columns = {"forecast": held_out.forecast} | {quantile_name(level): values for level, values in quantiles.items()}
-    columns |= {"y": truth, "error": errors["ensemble"], "mean": held_out.mean}
+    columns |= {"y": truth, "error": errors["ensemble"] / (100 if metric == "wape" else 1), "mean": held_out.mean}
     table = step_table(inputs.grid, inputs.ids, inputs.ends, {k: v.astype(np.float64) for k, v in columns.items()})
     table = table.select(pl.exclude("mean"), (pl.int_range(pl.len()) % goal.horizon + 1).alias("step"), "mean")
     last_scored = inputs.ends + goal.horizon - 1 - np.isnan(truth)[:, ::-1].argmin(axis=1)
@@ -122,7 +131,7 @@ def evaluate(trained: Trained) -> Evaluation:
         points=int((~np.isnan(truth)).sum()),
         first=inputs.grid.label(int(inputs.ends.min())),
         last=inputs.grid.label(int(last_scored.max())),
-        by_step={name: metrics.average(metric, points, axis=0).tolist() for name, points in errors.items()},
+        by_step={name: average(points, axis=0).tolist() for name, points in errors.items()},
         by_segment=by_segment,
         coverage={f"{share:.0%}": float(metrics.coverage(band[0], band[1], truth)) for share, band in bands.items()},
         interval=round(highest - lowest, 6),

@@ -71,7 +71,9 @@ def rank_covariates(trained: Trained) -> pl.DataFrame | None:
     def error(*left_out: str) -> float:
         variant = covariates.without(inputs, left_out, goal, HISTORY_STEPS)
         points = ensemble.forecast(variant, traits, Bounds.of(traits, goal.horizon))[0].point(goal.metric)
-        return score(goal.metric, inputs.with_base(points), fold.truth[windows], fold.actuals.scale[windows])
+        return score(
+            goal.metric, inputs.with_base(points), fold.truth[windows], fold.actuals.scale[windows], inputs.weights
+        )
 
     errors, with_all = np.array([error(name) for name in names]), error()
     table = pl.DataFrame({"covariate": names, "error_without": errors, "loss": errors / (with_all or np.nan) - 1})

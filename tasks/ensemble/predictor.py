@@ -66,6 +66,11 @@ class Predictor:
         return bool(self.config.thresholds) and exceedance.has_days(self.grid)
 
     @property
+    def metric(self) -> str:
+        """That of the leaderboard."""
+        return self.config.metric or self.goal.metric
+
+    @property
     def members(self) -> list[Fitted]:
         """The first seed of each, those of the totals included."""
         own = [seeds[0] for seeds in self.ensemble.members.values()]

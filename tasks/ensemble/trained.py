@@ -28,9 +28,7 @@ def _model_settings(config: Config, reading: Reading, plan: Plan) -> Config:
     """With what was inferred, so that newer data is read in the same way, and without where and when it was trained."""
     settings = config.model_dump(exclude_unset=True) | reading.source.model_dump(exclude_unset=True)
     left_out = {*NIGHTLY, *RUNNING, "expectations", "compare"} - {"name"}
-    return Config.parse(
-        {name: v for name, v in settings.items() if name not in left_out} | {"metric": plan.goal.metric}
-    )
+    return Config.parse({name: v for name, v in settings.items() if name not in left_out} | {"metric": plan.metric})
 
 
 def _compared(reading: Reading, plan: Plan, combination: Combination) -> np.ndarray | None:
@@ -54,6 +52,6 @@ def ensemble(config: Config, reading: Reading, plan: Plan, outcomes: Sequence[Ou
         combination.final.calibration,
         combination.final.intervals,
         int(panel.ends.max()),
-        leaderboard(combination, outcomes, plan.goal, _compared(reading, plan, combination)),
+        leaderboard(combination, outcomes, plan, _compared(reading, plan, combination)),
     )
     return Trained(reading, plan, outcomes, combination, predictor)

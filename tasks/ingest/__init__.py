@@ -27,7 +27,7 @@ def read(source: Source, frame: Any = None, by: Sequence[str] = ()) -> Reading:
 
     The columns of `totals` and of `by` become labels, where the data or a joined file has them.
     """
-    groups = [*source.totals_columns, *by] if isinstance(source, TrainingSettings) else by
+    groups = [*source.label_columns, *by] if isinstance(source, TrainingSettings) else by
     if isinstance(source, TrainingSettings) and source.compare and not source.inferred:
         return _with_compared(source, source.compare, frame, groups)
     return assemble(_tables(source, frame), source, _steps_ahead(source), groups)

@@ -46,8 +46,11 @@ def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int)
     assert max(champion.trained_until, challenger.trained_until) <= end - held
     sample = panel.take(spread_rows(len(panel), challenger.config.backtest_series))
     defended, challenged, seasonal, naive, champion_is_finite = [], [], [], [], True
+    actuals, weights = [], []
     for history, truth in _windows(sample, goal, held):
         scale = error_scale(history, goal.season)
+        actuals.append(truth)
+        weights.append(np.ones(len(history)) if history.weights is None else history.weights)
         challenged.append(point_errors(goal.metric, _forecast(challenger, history), truth, scale))
         seasonal.append(point_errors(goal.metric, baseline("seasonal-naive", goal, history), truth, scale))
         naive.append(point_errors(goal.metric, baseline("naive", goal, history), truth, scale))
@@ -59,7 +62,9 @@ def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int)
         raise NightcastError(f"The last {held} steps have no values to compare the models on; raise `gate_steps`.")
 
     def error(parts: list[np.ndarray]) -> float:
-        return float(average(goal.metric, np.concatenate(parts)))
+        return float(
+            average(goal.metric, np.concatenate(parts), None, np.concatenate(actuals), np.concatenate(weights))
+        )
 
     return Gate(
         first=panel.grid.label(end - held),
@@ -93,6 +98,6 @@ def check_unopposed(challenger: Predictor) -> None:
     error, baseline = challenger.of_ensemble("error"), max(baseline_errors(challenger).values(), default=0)
     if is_far_worse(error, baseline):
         raise NightcastError(
-            f"The new model is far worse than both naive forecasts in its backtest: {LABELS[challenger.goal.metric]} "
+            f"The new model is far worse than both naive forecasts in its backtest: {LABELS[challenger.metric]} "
             f"{error:.5g} against {baseline:.5g}. Choose other `models`, or publish it with --accept."
         )

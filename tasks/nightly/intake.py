@@ -21,6 +21,7 @@ from nightcast.data_contracts.settings.reading import Inferred
 from nightcast.tasks.datasets import wikimedia
 from nightcast.tasks.ingest.exclusions import without_excluded
 from nightcast.tasks.ingest.stage import ingest, input_files
+from nightcast.tasks.ingest.weights import with_weights
 from nightcast.tasks.nightly import clock, completeness, screening
 from nightcast.tasks.nightly.cells import last_values
 from nightcast.tasks.nightly.disk import root_of
@@ -169,6 +170,7 @@ def active_series(config: Config, intake: Intake) -> Active:
     left_out, reasons = left_out | unknown, np.where(unknown, UNKNOWN_PAGE, reasons)
     retired = {"series_id": panel.ids[left_out].tolist(), "reason": reasons[left_out].tolist()}
     reading = intake.version.reading(panel.take(np.flatnonzero(~left_out)))
+    reading = replace(reading, panel=with_weights(reading.panel, config.weight, config.decimal))
     if config.exclude:  # A champion reads newer data without it too.
         reading = replace(reading, source=reading.source.model_copy(update={"exclude": config.exclude}))
     table = pl.DataFrame(retired, dict.fromkeys(retired, pl.String))

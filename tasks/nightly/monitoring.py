@@ -13,7 +13,7 @@ from nightcast.data_contracts.settings.config import Config
 from nightcast.models import registry
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
-from nightcast.models.evaluation.metrics import error_scale, point_errors
+from nightcast.models.evaluation.metrics import error_scale, point_errors, ratio, terms
 from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import errors_by_series, no_errors
 from nightcast.tasks.ensemble.forecasting import ForecastTables
@@ -47,6 +47,7 @@ def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.
         arrays[name] = values.to_numpy().reshape(len(panel), -1)[rows]
     scale = error_scale(history, goal.season)
     facts = {"series_id": history.ids.tolist(), "first": history.ends + goal.gap, "scale": scale}
+    facts |= {} if history.weights is None else {"weight": history.weights}
     groups = {SEGMENT + name: labels.tolist() for name, labels in segments(history)}
     return pl.DataFrame(facts | groups | {name: array.astype(np.float64) for name, array in arrays.items()})
 
@@ -67,7 +68,7 @@ def _against(sample: pl.DataFrame, panel: Panel, index: Mapping[str, int], metri
 
 
 def _tallies(sample: pl.DataFrame, truth: np.ndarray, metric: str) -> np.ndarray:
-    """[6, series, steps]: whether a point counts; the three errors; whether it has an interval, and lies in it."""
+    """[7, series, steps]: if a point counts; the three errors; if it has an interval, and lies in it; the divisor."""
 
     def array(name: str) -> np.ndarray:
         return sample[name].to_numpy()[:, : truth.shape[1]]
@@ -75,11 +76,13 @@ def _tallies(sample: pl.DataFrame, truth: np.ndarray, metric: str) -> np.ndarray
     errors = [point_errors(metric, array(name), truth, sample["scale"].to_numpy()) for name in COMPARED]
     scored, bounded = ~np.isnan(errors[0]), "low" in sample.columns
     inside = (array("low") <= truth) & (truth <= array("high")) if bounded else ~scored
-    return np.where(scored, np.stack([scored, *errors, scored & bounded, inside]), 0)
+    weights = sample["weight"].to_numpy() if "weight" in sample.columns else None
+    above, below = zip(*(terms(metric, one, truth, weights) for one in errors), strict=True)
+    return np.where(scored, np.stack([scored, *above, scored & bounded, inside, below[0]]), 0)
 
 
 def _score(sums: np.ndarray, metric: str) -> Score:
-    error, naive, seasonal = (sums[1:4] / sums[0]) ** (0.5 if metric == "rmse" else 1)
+    error, naive, seasonal = ratio(metric, sums[1:4], sums[6])
     coverage = sums[5] / sums[4] if sums[4] else None
     return Score(points=round(sums[0]), error=error, naive=naive, seasonal_naive=seasonal, coverage=coverage)
 
@@ -106,21 +109,21 @@ def _score_totals(config: Config, panel: Panel, folders: Sequence[Path], metric:
     if not (config.totals and files):
         return {}
     goal = Goal(config.gap + config.horizon, metric, (config.season or panel.grid.seasons[0],))
-    history, levels = sum_history(panel, config.totals, goal), defaultdict[str, np.ndarray](lambda: np.zeros(6))
+    history, levels = sum_history(panel, config.totals, goal), defaultdict[str, np.ndarray](lambda: np.zeros(7))
     index = {name: row for row, name in enumerate(history.ids.tolist())}
     for file in files:
         sample = pl.read_parquet(file, glob=False).filter(pl.col("series_id").is_in(list(index)))
         for (level,), own in sample.group_by(LEVEL, maintain_order=True):
             levels[level] += _against(own, history, index, metric).sum(axis=(1, 2), dtype=np.float64)
-    return {level: _score(sums, metric) for level, sums in levels.items() if sums[0]}
+    return {level: _score(sums, metric) for level, sums in levels.items() if sums[6]}
 
 
 def score_issued(config: Config, ledger: Ledger, panel: Panel) -> Ledger:
     """The ledger, with every kept forecast scored afresh, so that late and revised actuals count."""
     ledger, root, quantiles = ledger.model_copy(deep=True), root_of(config.name), config.quantiles
     index, day = {name: row for row, name in enumerate(panel.ids.tolist())}, steps_in(panel.grid, 1)
-    steps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
-    groups: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(6)))
+    steps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(7))
+    groups: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(7)))
     counted: list[Path] = []
     newest = {night.end: night for night in ledger.nights if not night.undone}  # One that was run again counts once.
     for night in map(ledger.night, numbers_in(root / "issued")):
@@ -130,12 +133,12 @@ def score_issued(config: Config, ledger: Ledger, panel: Panel) -> Ledger:
         tallies = _against(sample, panel, index, night.metric)
         by_step = tallies.sum(axis=1, dtype=np.float64)
         night.live, night.first_day = (
-            _score(part.sum(axis=1), night.metric) if part[0].any() else None for part in (by_step, by_step[:, :day])
+            _score(part.sum(axis=1), night.metric) if part[6].any() else None for part in (by_step, by_step[:, :day])
         )
         if newest[night.end] is not night or not (ledger.champions and night.is_like(ledger.published)):
             continue
         counted.append(numbered(root / "issued", night.number))
-        for step in np.flatnonzero(by_step[0]):
+        for step in np.flatnonzero(by_step[6]):
             steps[int(step) + 1] += by_step[:, step]
         by_series = tallies.sum(axis=2, dtype=np.float64)
         for column in sample.select(pl.selectors.starts_with(SEGMENT)):
@@ -149,7 +152,7 @@ def score_issued(config: Config, ledger: Ledger, panel: Panel) -> Ledger:
             nominal_coverage=round(quantiles[-1] - quantiles[0], 6) or None,
             by_step={step: _score(steps[step], metric) for step in sorted(steps)},
             by_segment={
-                by: {label: _score(sums, metric) for label, sums in sorted(group.items()) if sums[0]}
+                by: {label: _score(sums, metric) for label, sums in sorted(group.items()) if sums[6]}
                 for by, group in groups.items()
             },
             totals=_score_totals(config, panel, counted, metric),

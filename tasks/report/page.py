@@ -35,6 +35,8 @@ MEANINGS = {
     "smape": "the mean miss as a percentage of the average of forecast and actual",
     "mase": "the mean miss, divided by each series' usual change over a season",
     "mae": "the mean miss, in the data's own units",
+    "wape": "the sum of the misses, as a percentage of the sum of the actuals",
+    "pinball": "twice the mean quantile loss of the nine deciles, on the scale of MASE",
     "rmse": "the root of the mean squared miss, in the data's own units",
 }
 
@@ -132,7 +134,9 @@ class Findings:
             "scope": self.scope(),
             "config": predictor.config,
             "metric": LABELS[predictor.goal.metric],
-            "meaning": MEANINGS[predictor.goal.metric],
+            "ranking": LABELS[predictor.metric],
+            "meaning": MEANINGS[predictor.metric]
+            + (f", weighted by {weight!r}" if (weight := predictor.config.weight) else ""),
             "board": predictor.leaderboard.to_dicts(),
             "found": found,
             "evidence": f"{evidence(predictor)} {against_yours(predictor)}",

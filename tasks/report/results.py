@@ -23,7 +23,7 @@ from nightcast.tasks.ensemble.predictor import Predictor
 FORECAST, TOTALS, SERIES = "forecast.parquet", "totals.parquet", "series.parquet"
 LISTED = ("series_id", "size", "error", "bias", "fallback", "alerts")
 MAX_HISTORY, MAX_HISTORY_VALUES = 1000, 12_000_000
-MAX_SUGGESTED = 2000
+MAX_SUGGESTED, ROWS_AT_ONCE = 2000, 1_000_000
 
 Sort = Literal["series_id", "size", "error", "bias", "fallback", "alerts"]
 
@@ -156,7 +156,7 @@ class Results:
         return row_named(self.index["series_id"], name, may_guess)
 
     def forecast_of(self, rows: Sequence[int] | np.ndarray) -> pl.DataFrame:
-        """The time and the numbers of each of their steps. Totals must come last."""
+        """The time and the numbers of each of their steps. The rows must ascend."""
         horizon, parts, rows = self.facts.horizon, len(self.index) - self.facts.totals, np.asarray(rows)
         tables = []
         for table, own in ((self.forecast, rows[rows < parts]), (self.totals, rows[rows >= parts] - parts)):
@@ -172,6 +172,6 @@ class Results:
 
 
 def _rows(table: pl.LazyFrame, rows: np.ndarray) -> pl.DataFrame:
-    """Only the stretch that holds them is read."""
-    first = int(rows.min())
-    return table.slice(first, int(rows.max()) + 1 - first).collect()[rows - first]
+    """In ascending order. Only the stretch that holds them is read, and that a part at a time."""
+    parts = np.split(rows, np.flatnonzero(np.diff(rows // ROWS_AT_ONCE)) + 1)
+    return pl.concat(table.slice(int(p[0]), int(p[-1] - p[0]) + 1).collect()[p - p[0]].rechunk() for p in parts)

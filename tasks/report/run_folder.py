@@ -77,5 +77,5 @@ def report(config: Config, findings: Findings, folder: OwnedFolder) -> None:
         if predictor.totals:
             write_table(predictor.totals.leaderboard, draft / TOTALS_LEADERBOARD)
         (draft / REPORT).write_text(page, encoding="utf-8")
-        resolved = config.changed(out=None, metric=predictor.goal.metric)
+        resolved = config.changed(out=None, metric=predictor.metric)
         (draft / CONFIG).write_text(resolved.to_yaml(), encoding="utf-8")

@@ -33,7 +33,7 @@ def baseline_errors(predictor: Predictor) -> dict[str, float]:
 
 
 def verdict(predictor: Predictor) -> str:
-    error, metric = predictor.of_ensemble("error"), predictor.goal.metric
+    error, metric = predictor.of_ensemble("error"), predictor.metric
     if not (baselines := baseline_errors(predictor)):
         return f"In the backtest, the forecast's {LABELS[metric]} was {number(error)}."
     return f"In the backtest, the forecast {against_baselines(error, baselines, metric)}"
@@ -69,7 +69,7 @@ def against_yours(predictor: Predictor) -> str:
     for row in predictor.leaderboard.filter(model=YOURS).iter_rows(named=True):
         if row["status"] != "ok":
             return f"Your own forecast was scored apart: {row['status']}."
-        compared = against_baselines(predictor.of_ensemble("error"), {"present": row["error"]}, predictor.goal.metric)
+        compared = against_baselines(predictor.of_ensemble("error"), {"present": row["error"]}, predictor.metric)
         is_sure = row["p_value"] is not None and row["p_value"] < SIGNIFICANT
         chance = "That is larger than chance." if is_sure else "That could be chance."
         return f"It {compared.replace('the present', 'your present')} {chance}"
@@ -82,7 +82,7 @@ def _leaderboard(predictor: Predictor, style: str, escape: Callable[[str], str] 
         weight = f"{row['weight']:.0%}" if row["weight"] and row["model"] != "ensemble" else ""
         seconds = f"{row['seconds'] or 0:.1f}"
         rows.append([escape(row["model"]), number(row["error"]), weight, seconds, escape(row["status"])])
-    return text_table(["model", LABELS[predictor.goal.metric], "weight", "seconds", "status"], rows, "lrrrl", style)
+    return text_table(["model", LABELS[predictor.metric], "weight", "seconds", "status"], rows, "lrrrl", style)
 
 
 def _levels(predictor: Predictor, style: str, escape: Callable[[str], str] = str) -> str:

@@ -118,7 +118,11 @@ def _scores(trials: Sequence[Trial], name: str, rows: slice, metric: str) -> dic
         pinballs.append(_pinballs(forecast.quantiles, trial)[rows])
         inside.append(metrics.coverage(forecast.quantiles[LOW], forecast.quantiles[HIGH], truth, axis=1)[rows])
     found = {"error": (metric, errors), "pinball": ("mae", pinballs), "coverage": ("mae", inside)}
-    return {score: float(metrics.average(kind, np.concatenate(points))) for score, (kind, points) in found.items()}
+    truth = np.concatenate([trial.truth[rows] for trial in trials])
+    return {
+        score: float(metrics.average(kind, np.concatenate(points), truth=truth if kind == "wape" else None))
+        for score, (kind, points) in found.items()
+    }
 
 
 def reconcile(parts: Trained, totals: Trained) -> Trained:

@@ -55,7 +55,7 @@ def _log_runs(
     goal = trained.plan.goal
     board = {row["model"]: row for row in trained.predictor.leaderboard.iter_rows(named=True)}
     shared = {
-        "metric": goal.metric,
+        "metric": trained.plan.metric,
         "horizon": config.horizon,
         "season": goal.season,
         "folds": len(trained.plan.folds),
@@ -94,6 +94,8 @@ def _log_runs(
             "weight": board[job.title]["weight"],
             "pinball": board[job.title]["pinball"],
         }
+        if trained.plan.metric == "pinball":  # Its seeds share a distribution.
+            scores |= {name: board[job.title][name] for name in ("error", "validation_error")}
         scores["steps"] = sum(history.steps for history in backtest.histories)
         tracker.log(job.key, options | params, scores, _curve(backtest), parent, tags, backtest.seconds)
     return parent

@@ -33,6 +33,7 @@ class Plan:
     jobs: tuple[Job, ...]
     neighbours: int
     backtest_series: int
+    metric: str  # By which models are ranked and weighed. Under "pinball", the goal's own is MASE, for the points.
 
     def sample(self, panel: Panel) -> Panel:
         """The series on which folds are trained and scored: all of them, or a fixed sample of a large panel."""
@@ -120,7 +121,8 @@ def make_plan(panel: Panel, config: Config) -> Plan:
         seasons = (config.season, *(s for s in seasons if s > config.season and s % config.season == 0))[:2]
     elif panel.grid.unit == "integer":
         seasons = (find_season(early),)
-    goal = Goal(steps, config.metric or choose_metric(early), seasons, config.gap)
+    metric = config.metric or choose_metric(early)
+    goal = Goal(steps, "mase" if metric == "pinball" else metric, seasons, config.gap)
     by_day = bool(config.thresholds) and has_days(panel.grid)
     folds = plan_folds(sample, goal, config.folds, whole_seasons=by_day, windows=budget.windows)
     if (scorable := with_values(folds, sample, goal)) is None:
@@ -130,7 +132,7 @@ def make_plan(panel: Panel, config: Config) -> Plan:
             "Give more history, or shorten the horizon."
         )
     neighbours = choose_neighbours(panel, config, series)
-    return Plan(goal, tuple(scorable), plan_jobs(config, panel), neighbours, series)
+    return Plan(goal, tuple(scorable), plan_jobs(config, panel), neighbours, series, metric)
 
 
 @stage("plan-totals")

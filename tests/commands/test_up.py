@@ -77,9 +77,15 @@ def up(tmp_path_factory):
         yield up
 
 
-def test_both_servers_are_on_loopback_and_need_the_secret(up):
-    listening = {c.laddr for process in up.processes() for c in process.net_connections() if c.status == "LISTEN"}
-    assert {f"http://{ip}:{port}" for ip, port in listening} == {up.prefect, up.mlflow}
+def test_all_servers_are_on_loopback_and_need_the_secret(up):
+    pages = re.search(r"Forecasts +(\S+)", up.printed)[1]
+
+    def listening():
+        found = {c.laddr for process in up.processes() for c in process.net_connections() if c.status == "LISTEN"}
+        return {f"http://{ip}:{port}" for ip, port in found}
+
+    assert eventually(lambda: pages in listening()) and listening() == {up.prefect, up.mlflow, pages}
+    assert up.web.get(pages).status_code == 401 and 'href="mine/"' in up.web.get(pages, auth=("", up.secret)).text
     assert (up.home / "secret").stat().st_mode & 0o077 == 0
     shown = [up.printed, *(log.read_text() for log in up.home.glob("logs/*"))]
     assert up.secret not in "".join(shown + [" ".join(process.info["cmdline"]) for process in up.processes()])
@@ -117,6 +123,8 @@ def test_what_it_prints_is_enough_and_its_own_commands_need_nothing(up):
         f"{up.mlflow}/api/2.0/mlflow/registered-models/alias?name=mine&alias=champion", auth=("", up.secret)
     )
     assert alias.json()["model_version"]["version"] == "1"
+    pages = re.search(r"Forecasts +(\S+)", up.printed)[1]
+    assert up.web.get(f"{pages}/mine/api/forecast?series_id=s00", auth=("", up.secret)).json()["forecast"]
 
 
 def test_a_run_from_prefects_form_links_to_its_report_and_to_mlflow_and_back(up, browser):

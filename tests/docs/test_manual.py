@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from guides import blocks, shape
 
 from nightcast.data_contracts.settings.config import Config
 
@@ -20,15 +21,6 @@ set -e
 pip() {{ (cd '{ROOT}' && command pip "$@" --dry-run --quiet); }}
 make() {{ [ "$1" = test ] || command make --old-file=.venv/installed "$@"; }}
 """
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def shape(line):
-    """A line without its figures and its spacing, which differ between machines."""
-    return "".join(re.sub(r"[-\d.,%─═]+", "", line).split())
 
 
 @pytest.mark.slow
