@@ -54,13 +54,14 @@ def setting_flags(names: Iterable[str], **meanings: str) -> Callable[[F], F]:
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The settings whose flags were given. Their values are judged with the rest of the config."""
-    return {name: _without_passwords(value) for name, value in flags.items() if value is not None and value != ()}
+    found = {name: list(v) if isinstance(v, tuple) else v for name, v in flags.items() if v is not None and v != ()}
+    return found | {name: _without_passwords(found[name]) for name in ("data", "join", "write") if name in found}
 
 
 def _without_passwords(value: Any) -> Any:
     """Prefect keeps a flow's parameters."""
     if isinstance(value, dict):
         return {name: _without_passwords(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return [_without_passwords(item) for item in value]
     return hidden(value) if isinstance(value, str) else value

@@ -13,7 +13,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from nightcast.tasks.report.results import LISTED, Results
 
 MAX_BYTES = 9_000_000  # The rest of a page takes under one million more.
-BLOCK = 100
+BLOCK, BLOCK_NUMBERS = 500, 60_000  # The most series in a block, and the most numbers of their forecasts.
 MAX_TOTALS = 1000
 EXAMPLES = {"Typical": ("error", 0.5), "Largest": ("size", 1), "Worst": ("error", 1), "Among the best": ("error", 0.1)}
 
@@ -82,7 +82,7 @@ def explorer(results: Results, only: int | None = None) -> Explorer:
     numbers = results.facts.horizon * (len(results.facts.columns) + 1)
     rows = np.sort(order := order[: max(MAX_BYTES // numbers, len(shown))])  # No more can fit.
     view, blocks, indexed, room = results.view(rows), [], [], MAX_BYTES
-    size = min(BLOCK, max(1_000_000 // (numbers * 8), 1))
+    size = min(BLOCK, max(BLOCK_NUMBERS // numbers, 1))
     for first in range(0, len(order), size):
         part = view[rows.searchsorted(order[first : first + size])]
         block = _packed(block_json(results, part))

@@ -51,6 +51,7 @@ def test_a_file_that_cannot_hold_all_keeps_the_largest_and_says_how_to_reach_the
     run, browser, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(explorer, "MAX_BYTES", 40_000)
+    monkeypatch.setattr(explorer, "BLOCK", 100)
     run[1].report(tmp_path / "report.html")
     page = open_page(browser, (tmp_path / "report.html").as_uri(), 1280)
     assert "of 816 series" in page.inner_text(".in-file") and "nightcast serve" in page.inner_text(".in-file")

@@ -50,6 +50,10 @@ def test_the_server_answers_with_strict_json_whole_ids_and_its_reasons(tmp_path)
         *as_json, _, empty = strictly(web.post(url, json={"dataframe_records": records}))["predictions"]
         assert as_json == as_csv and empty["forecast"] is None and empty["fallback"]
 
+        body = {"dataframe_records": rows.to_dicts(), "params": {"by": "total", "over": "2"}}
+        (total,) = strictly(web.post(url, json=body))["predictions"]
+        assert total["mean"] == pytest.approx(sum(row["mean"] for row in as_csv))
+
         refused = web.post(url, json={"dataframe_records": [*records, records[0] | {"y": 1e6}]})
         assert refused.status_code == 400 and "'001'" in strictly(refused)["message"]
 
