@@ -84,7 +84,7 @@ def theirs(file: str, method: str) -> float:
 
 def reconcile(sizes: list[int]) -> None:
     sides = {"nightcast": sys.executable} | dict.fromkeys(
-        ("mint_shrink", "wls_var"), python_for("hierarchicalforecast")
+        ("mint_shrink", "wls_struct"), python_for("hierarchicalforecast")
     )
     for series in sizes:
         for side, python in list(sides.items()):

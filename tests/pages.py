@@ -17,9 +17,9 @@ def open_page(browser, url, width, **options):
 def find(page, words, name):
     """Return the rows of its forecast. Its name must be whole, and nothing wider than the screen."""
     page.fill(".search", words)
-    page.locator(".found button").get_by_text(name, exact=True).click()
+    width, button = page.viewport_size["width"], page.locator(".found button").get_by_text(name, exact=True)
+    (button.tap if width < 500 else button.click)()
     page.locator(".name").get_by_text(name, exact=True).wait_for()
-    width = page.viewport_size["width"]
     assert page.evaluate("document.documentElement.scrollWidth") <= width and not page.errors
     for part in (".name", ".series", ".plot canvas"):
         box = page.locator(part).bounding_box()

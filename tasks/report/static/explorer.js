@@ -59,6 +59,7 @@ function explore(root, data) {
   let erase = () => {}, chosen, searches = 0;
 
   async function show(name) {
+    if (chosen === name) return;
     chosen = name;
     const view = await source.view(name);
     if (chosen !== name || !view) return;
