@@ -162,7 +162,7 @@ def test_a_run_from_prefects_form_links_to_its_report_and_to_mlflow_and_back(up,
         if "report" in words:
             report = page.frame_locator("iframe").first
             report.get_by_text("4 daily series of 'y', forecast 5 steps ahead").wait_for()
-    report.locator(".plot canvas").wait_for()
+            report.locator(".plot canvas").wait_for()
             assert report.get_by_role("link", name="The run in Prefect").get_attribute("href").endswith(run)
     follow(page.get_by_role("link", name="Open the run in Prefect"))
     page.get_by_text(found["name"]).first.wait_for()
