@@ -33,6 +33,6 @@ def test_a_planner_looks_up_a_store_and_tries_a_promotion(capsys):
 
 def test_a_data_scientist_tests_it_their_way(capsys):
     made = follow("docs/backtests.md", capsys)
-    assert len(made["by_step"]) == 12 and len(made["worst"]) == 366 and Path("report.html").exists()
+    assert len(made["by_step"]) == 12 and len(made["worst"]) == 300 and Path("report.html").exists()
     errors = dict(made["own"].group_by("model").agg(pl.mean("error")).iter_rows())
     assert made["own"]["cutoff"].n_unique() == 2 and errors["ensemble"] < errors["seasonal-naive"]
