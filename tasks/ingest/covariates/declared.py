@@ -102,7 +102,8 @@ class Covariates:
         kind = column_type(table.head.schema.get(column, pl.String()))
         if table.separator is not None:  # Text has no types, so those of the first reading hold.
             kind = self.scan.hints.types.get(column, "Int64")
-        self.types[column] = column_type(typed(pairs["cell"], kind).dtype)
+        is_series = self.gridded.spans[pairs["key"].to_numpy()] > 0  # A row of units has a label, and is none.
+        self.types[column] = column_type(typed(pairs["cell"].filter(is_series), kind).dtype)
 
     def _one_each(self, cells: pl.Series, keys: np.ndarray, subject: str, advice: str) -> pl.DataFrame:
         """Each key's one cell, and its first row."""

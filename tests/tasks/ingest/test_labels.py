@@ -49,3 +49,12 @@ def test_a_files_ids_are_numbers_only_if_nothing_is_lost(tmp_path, labels, kind)
 def test_an_id_with_the_name_of_one_of_our_columns_gains_an_underscore():
     table = nightcast.fit(rows_with("forecast", pl.Series(["a", "b"])), 1, models=["naive"], id="forecast").predict()
     assert table["forecast_"].to_list() == ["a", "b"] and table["forecast"].dtype == pl.Float64
+
+
+def test_a_row_of_units_leaves_the_ids_numbers(tmp_path):
+    header, *lines = rows_with("store", pl.Series([7, 12])).write_csv().splitlines()
+    (tmp_path / "sales.csv").write_text("\n".join([header, ",kg,no.", *lines]))
+    assert nightcast.fit(tmp_path / "sales.csv", 1, models=["naive"], id="store").predict()["store"].to_list() == [
+        12,
+        7,
+    ]
