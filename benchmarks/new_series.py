@@ -8,7 +8,7 @@ the same group. Errors are the mean miss as a share of the mean actual.
 
 import polars as pl
 from suite import KEY, with_age
-from suite_data import SERIES, table
+from suite_data import SERIES, trips
 
 import nightcast
 from nightcast.tasks.storage.home import data_root
@@ -17,10 +17,6 @@ from nightcast.tasks.storage.home import data_root
 def stores() -> pl.DataFrame:
     kinds = pl.read_csv(data_root() / "retail/rossmann_stores.csv.gz", infer_schema=False)
     return SERIES["rossmann"]().join(kinds, on="Store")
-
-
-def trips() -> pl.DataFrame:
-    return table("groups/australia_tourism.csv.gz", ["Region", "Purpose"], "date_time", "Trips")
 
 
 # The rows, the horizon, the season, the static columns with the rival's group first, and the future ones.

@@ -73,6 +73,10 @@ def lone_series(task: Task, length: int) -> pl.DataFrame:
     return about(30, dated(rows, datetime(1990, 1, 1), task.every))
 
 
+def trips() -> pl.DataFrame:
+    return table("groups/australia_tourism.csv.gz", ["Region", "Purpose"], "date_time", "Trips")
+
+
 SERIES: dict[str, Callable[[], pl.DataFrame]] = {
     "wiki-2017": lambda: read("wikipedia/train_2_slice_812.csv.gz"),
     "wiki-spider": lambda: read("wikipedia/train_1_tail_recovered.csv.gz"),

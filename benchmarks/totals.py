@@ -15,7 +15,7 @@ from typing import Any
 import polars as pl
 from contestants import chronos, seasonal_naive
 from suite import DECILES, KEY, Task, scores, with_age
-from suite_data import SERIES, about, read, table
+from suite_data import SERIES, about, read, trips
 
 import nightcast
 from nightcast.forecaster import Forecaster
@@ -38,10 +38,6 @@ class Case:
 def pages() -> pl.DataFrame:
     rows = about(270, SERIES["wiki-2017"]()).with_columns(pl.col("y").fill_null(0))
     return rows.with_columns(language=pl.col("series_id").str.extract(r"_(\w\w)\.wikipedia\.org_"))
-
-
-def trips() -> pl.DataFrame:
-    return table("groups/australia_tourism.csv.gz", ["Region", "Purpose"], "date_time", "Trips")
 
 
 def complete(file: str, count: int) -> Callable[[], pl.DataFrame]:

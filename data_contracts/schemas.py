@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.labels import ColumnType, Labels
 
@@ -73,6 +74,15 @@ def column_type(dtype: pl.DataType) -> ColumnType:
     return dtype.base_type().__name__ if dtype.is_integer() or dtype in _KEPT_TYPES else "String"
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    """Labels as text. A whole number reads the same whether it was stored as an integer or as a float."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+        raise NightcastError(f"The column {column.name!r} holds {column.dtype} values; give it numbers, text or dates.")
+    return column if column.dtype == pl.String else column.cast(pl.String)
+
+
 def typed(texts: pl.Series, kind: ColumnType) -> pl.Series:
     """Labels in their column's type. They stay text if any would not be written the same again, as 007 would not."""
     if kind == "Boolean":
@@ -81,8 +91,7 @@ def typed(texts: pl.Series, kind: ColumnType) -> pl.Series:
         found = texts.str.to_date("%F", strict=False)
     else:
         found = texts.cast(getattr(pl, kind) if isinstance(kind, str) else pl.Enum(kind), strict=False)
-    written = found.cast(pl.String).str.strip_suffix(".0") if found.dtype.is_float() else found.cast(pl.String)
-    return found if written.eq_missing(texts).all() else texts
+    return found if as_text(found).eq_missing(texts).all() else texts
 
 
 def label_table(labels: Labels, names: Iterable[str]) -> pl.DataFrame:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.models.base import Model
-from nightcast.models.network import Network
 
 
 class UnnamedModelError(NightcastError):
@@ -51,6 +50,8 @@ def code_digest(name: str) -> str:
 
 
 def _is_model(kind: object) -> bool:
+    from nightcast.models.network import Network
+
     return isinstance(kind, type) and issubclass(kind, Network | Model)
 
 

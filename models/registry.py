@@ -1,4 +1,7 @@
-"""Models by name. A built-in one registers its own; a user's class is named as "module:Class"."""
+"""Models by name. A built-in one registers its own; a user's class is named as "module:Class".
+
+PyTorch takes seconds to import, so it waits for the first model that is asked for.
+"""
 
 import importlib
 import json
@@ -12,8 +15,6 @@ from typing import Any, TypeVar
 from nightcast.data_contracts.errors import NightcastError, suggest
 from nightcast.models import custom
 from nightcast.models.base import Fitted, Goal, Model
-from nightcast.models.network import Network
-from nightcast.models.training.neural import Neural
 
 BUILT_IN_PACKAGES = ("local", "networks", "pretrained", "corrections")
 
@@ -74,6 +75,9 @@ def check_option_names(name: str, options: dict[str, Any]) -> None:
 
 
 def create(name: str, goal: Goal, seed: int = 0, **options: Any) -> Model:
+    from nightcast.models.network import Network
+    from nightcast.models.training.neural import Neural
+
     check_option_names(name, options)
     found = entry(name)
     given = found.presets | options

@@ -29,6 +29,10 @@ from nightcast.tasks.stage import Executor
 from nightcast.tasks.validate.verdicts import Verdict
 
 
+def _row_of(panel: Panel, series: object) -> int:
+    return row_named(pl.Series(panel.ids.tolist()), str(series), may_guess=True)
+
+
 @dataclass(frozen=True)
 class Training:
     trained: Trained
@@ -89,15 +93,7 @@ class Forecaster(Predictor):
     def explain(self, series: object, data: Any = None) -> pl.DataFrame:
         """One series' forecast as a level, a trend, seasons, each covariate and the rest, which add up to it."""
         panel, config = self._history(data, {})
-        row = row_named(pl.Series(panel.ids.tolist()), str(series), may_guess=True)
-        ready = pipeline.featurized(Executor(), self.rebased(panel), self.goal, self.neighbours).take(
-            slice(row, row + 1)
-        )
-        published = self.outlook(ready)[0].forecast[0, self.goal.gap :].astype(float)
-        if self.totals and self.goal.metric == "rmse":  # Then the totals have moved it.
-            table = pipeline.forecast(Executor(), self, panel, config).table
-            published = table.slice(row * config.horizon, config.horizon).collect()["forecast"].to_numpy()
-        return explain(self, ready, published)
+        return self._explained(panel, config, _row_of(panel, series))
 
     def plot(self, series: object = None, data: Any = None, *, explain: bool = False) -> Page:
         """One series or total: its history, backtest, forecast and interval. By default, a typical one.
@@ -106,12 +102,13 @@ class Forecaster(Predictor):
         """
         panel, config = self._history(data, {})
         if explain:
-            name = panel.ids[0 if series is None else row_named(pl.Series(panel.ids.tolist()), str(series), True)]
-            return explanation_page(name, self.explain(name, data), panel.grid)
+            row = 0 if series is None else _row_of(panel, series)
+            return explanation_page(panel.ids[row], self._explained(panel, config, row), panel.grid)
         errors = self.training.evaluation.by_series if self.training and data is None else no_errors(self.goal)
         results = Results.of(self, panel, pipeline.forecast(Executor(), self, panel, config), errors)
         row = next(iter(examples(results).values())) if series is None else results.row_of(str(series), may_guess=True)
-        return Page(render("plot.html", title=results.index[row, "series_id"], explorer=explorer(results, row)), 520)
+        one = explorer(results, {"": row}, only=True)
+        return Page(render("plot.html", title=results.index[row, "series_id"], explorer=one), 520)
 
     def report(self, path: str | PathLike[str] | None = None) -> Page:
         """The report that `nightcast run` writes. With a path, it is saved there too."""
@@ -129,6 +126,15 @@ class Forecaster(Predictor):
     def save(self, folder: str | PathLike[str]) -> None:
         """Write JSON and arrays, no pickles. An earlier model in the folder is replaced, and other files kept."""
         save_model(self, folder)
+
+    def _explained(self, panel: Panel, config: Config, row: int) -> pl.DataFrame:
+        ready = pipeline.featurized(Executor(), self.rebased(panel), self.goal, self.neighbours)
+        series = ready.take(slice(row, row + 1))
+        published = self.outlook(series)[0].forecast[0, self.goal.gap :].astype(float)
+        if self.totals and self.goal.metric == "rmse":  # Then the totals have moved it.
+            table = pipeline.forecast(Executor(), self, panel, config).table
+            published = table.slice(row * config.horizon, config.horizon).collect()["forecast"].to_numpy()
+        return explain(self, series, published)
 
     def _trained(self, wanted: str) -> Training:
         if self.training is None:

@@ -13,7 +13,7 @@ from nightcast.models.evaluation.backtest import Scoring
 from nightcast.models.evaluation.folds import Fold
 from nightcast.tasks import pipeline
 from nightcast.tasks.ensemble.backtest_rows import backtest_rows
-from nightcast.tasks.ensemble.combination import score_folds
+from nightcast.tasks.ensemble.combination import score_folds, seeds_of
 from nightcast.tasks.ingest.time.bounds import positions_of
 from nightcast.tasks.ingest.weights import with_weights
 from nightcast.tasks.stage import Executor
@@ -49,9 +49,11 @@ def backtest_at(execute: Executor, config: Config, reading: Reading, cutoffs: Se
     before = [replace(fold, back=fold.back + end - origins[0]) for fold in plan.folds]
     own = [Fold(end - origin, plan.goal.horizon) for origin in origins]
     plan = replace(plan, folds=(*before, *own))
-    for fold, origin in zip(own, np.array(origins) - 1, strict=True):
-        if not len(fold.points(plan.sample(panel), plan.goal).rows):
-            raise NightcastError(f"There are no values to score after the cutoff {panel.grid.label(origin)}.")
+    sample = plan.sample(panel)
+    for fold, origin in zip(own, origins, strict=True):
+        if not len(fold.points(sample, plan.goal).rows):
+            raise NightcastError(f"There are no values to score after the cutoff {panel.grid.label(origin - 1)}.")
     splits = pipeline.featurize_folds(execute, panel, plan)
     outcomes = pipeline.backtest(execute, plan.jobs, plan.goal, splits, Scoring((plan.goal.metric,)))
-    return backtest_rows(*score_folds(panel, config, plan, outcomes), plan, config.quantiles, len(before))
+    folds, priors = score_folds(panel, config, plan, seeds_of(outcomes))
+    return backtest_rows(folds, priors, plan, config.quantiles, len(before))

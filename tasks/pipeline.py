@@ -137,23 +137,17 @@ def forecast(
     predictor = predictor.with_settings(config, "minimum", "maximum")
     if not predictor.totals:
         return _predict(execute, predictor, panel, days)
-    hierarchy = Hierarchy.of(panel, predictor.config.totals)
-    tables, parts, history = forecast_jointly(execute, predictor, panel, hierarchy, days=days)
+    sampling = Sampling.of(predictor, panel)
+    tables, parts, history = forecast_jointly(execute, predictor, panel, sampling, days)
     assert history
-    return execute(sum_up, predictor, tables, parts, hierarchy, history)
+    return execute(sum_up, predictor, tables, parts, sampling.totals, history)
 
 
 def forecast_jointly(
-    execute: Executor,
-    predictor: Predictor,
-    panel: Panel,
-    hierarchy: Hierarchy,
-    paths: int | None = None,
-    seed: int = 0,
-    days: bool = False,
+    execute: Executor, predictor: Predictor, panel: Panel, sampling: Sampling, days: bool = False
 ) -> tuple[ForecastTables, joint.Parts, Panel | None]:
-    """The forecast, all that is needed to draw the paths of the hierarchy's cells, and the totals' history."""
-    sampling, history, own = Sampling.of(predictor, panel, hierarchy, paths, seed), None, None
+    """The forecast, all that is needed to draw its paths, and the totals' history."""
+    history, own = None, None
     tables = _predict(execute, predictor, panel, days, sampling.kept)
     if predictor.totals:
         history = execute(sum_history, panel, predictor.config.totals, predictor.goal)

@@ -20,9 +20,11 @@ from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage import delivery
 from nightcast.tasks.totals import joint, tables
+from nightcast.tasks.totals.forecasting import Sampling
 from nightcast.tasks.totals.groups import Hierarchy
 
 MAX_PATHS, MAX_PATH_ROWS = 10_000, 100_000_000
+_GROUPING: TypeAdapter[tuple[str, ...] | None] = TypeAdapter(Grouping | None)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Request:
     ) -> Self:
         """From what a user gave."""
         try:
-            columns = TypeAdapter(Grouping | None).validate_python(by)
+            columns = _GROUPING.validate_python(by)
         except ValidationError:
             raise NightcastError(
                 f"`by` cannot be {by!r}: give the names of columns, or [] for the grand total."
@@ -92,10 +94,11 @@ def _sums(
         Periods.of(panel.grid, end + config.gap, config.horizon, over, config.hours_end)
     if by is None:
         each = Hierarchy.of(panel, (), each_series=True)
-        forecast, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, each, joint.PATHS)
+        sampling = Sampling.of(predictor, panel, each, joint.PATHS)
+        forecast, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, sampling)
         return execute(tables.sums_over_time, parts, forecast.reasons, config, over)
     hierarchy = Hierarchy.of(panel, [*config.totals, by])
-    _, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, hierarchy)
+    _, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, Sampling.of(predictor, panel, hierarchy))
     return execute(tables.sums_across, parts, hierarchy, config, over)
 
 
@@ -107,7 +110,8 @@ def _paths(execute: Executor, predictor: Predictor, panel: Panel, count: int, se
             "Ask for fewer, or for sums with `by` and `over`."
         )
     hierarchy = Hierarchy.of(panel, config.totals, each_series=True)
-    forecast, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, hierarchy, count, seed)
+    sampling = Sampling.of(predictor, panel, hierarchy, count, seed)
+    forecast, parts, _ = pipeline.forecast_jointly(execute, predictor, panel, sampling)
     return execute(tables.path_table, parts, hierarchy, forecast.reasons, config)
 
 

@@ -34,7 +34,7 @@ OF_NIGHT = (*_without(OF_RUN, "compare"), *_without(NIGHTLY, "schedule", "deadli
 # What other libraries call our settings.
 OTHER_NAMES = {
     **dict.fromkeys(("h", "n", "fh", "steps", "periods", "prediction_length", "forecast_horizon"), "horizon"),
-    **dict.fromkeys(("freq",), "frequency"),
+    "freq": "frequency",
     **dict.fromkeys(("id_col", "id_column", "unique_id", "item_id", "group_cols"), "id"),
     **dict.fromkeys(("ds", "date", "time_col", "timestamp_column"), "time"),
     **dict.fromkeys(("y", "target_col", "value_cols"), "target"),

@@ -108,9 +108,10 @@ class Scorer:
         forecast, truth = points.inputs.with_base(forecast), points.inputs.with_base(points.truth)
         for first in range(0, len(forecast), size):
             part = slice(first, first + size)
+            weights = None if points.inputs.weights is None else points.inputs.weights[part]
             for metric in self.scoring.metrics:
                 errors = point_errors(metric, forecast[part], truth[part], scale[part])
-                above, below = terms(metric, errors, truth[part], points.inputs.take(part).weights)
+                above, below = terms(metric, errors, truth[part], weights)
                 self.totals[metric] += float(above.sum(dtype=np.float64))
                 self.counts[metric] += float(below.sum(dtype=np.float64))
 

@@ -18,14 +18,12 @@ def error_scale(history: Panel, season: int) -> np.ndarray:
 def point_errors(metric: str, forecast: np.ndarray, truth: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
     """Each point's error, NaN where it is not scored. MASE needs each window's `scale`. RMSE's are squared.
 
-    WAPE's are in the data's units, times 100, until `average` divides them by the actuals.
+    WAPE's are in the data's units, until `average` divides them by the actuals.
     """
     miss = np.abs(forecast - truth)
     match metric:
-        case "mae":
+        case "mae" | "wape":
             return miss
-        case "wape":
-            return 100 * miss
         case "mse" | "rmse":
             return np.square(miss, dtype=np.float64)
         case "smape":
@@ -45,7 +43,7 @@ def terms(
     above, below = np.where(scored, errors, 0), scored
     if metric == "wape":
         assert truth is not None
-        below = np.where(scored, np.abs(truth), 0)
+        above, below = 100 * above, np.where(scored, np.abs(truth), 0)
     return (above, below) if weights is None else (above * weights[:, None], below * weights[:, None])
 
 

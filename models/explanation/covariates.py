@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -61,12 +62,14 @@ def effects(
 
     They are put back one by one, in one order and then in reverse, so two that act together share their joint effect.
     """
-    neither = forecast(without(series, names, goal))
+
+    @cache
+    def lacking(usual: frozenset[str]) -> np.ndarray:
+        return forecast(without(series, usual, goal))
+
+    neither = lacking(frozenset(names))
     found = {name: np.zeros_like(neither) for name in names}
     for order in (names, names[::-1]):
-        before = neither
         for index, name in enumerate(order):
-            after = forecast(without(series, order[index + 1 :], goal))
-            found[name] += (after - before) / 2
-            before = after
+            found[name] += (lacking(frozenset(order[index + 1 :])) - lacking(frozenset(order[index:]))) / 2
     return neither, found

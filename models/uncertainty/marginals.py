@@ -55,11 +55,8 @@ class Marginals:
 
     def zero_at(self, cells: np.ndarray) -> Self:
         """Certain to be zero at some [series, steps]."""
-        return replace(self, mean=np.where(cells, -self.base[:, None].astype(np.float32), self.mean)).certain_at(cells)
-
-    def certain_at(self, cells: np.ndarray) -> Self:
-        """With no spread at some [series, steps]."""
-        return replace(self, quantiles=np.where(cells[..., None], self.mean[..., None], self.quantiles))
+        mean = np.where(cells, -self.base[:, None].astype(np.float32), self.mean)
+        return replace(self, mean=mean, quantiles=np.where(cells[..., None], mean[..., None], self.quantiles))
 
     @property
     def forecast(self) -> Forecast:

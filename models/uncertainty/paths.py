@@ -12,6 +12,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models.uncertainty.dependence import WINDOWS, Draws
 from nightcast.models.uncertainty.distribution import value_at
 from nightcast.models.uncertainty.marginals import Marginals
+from nightcast.models.uncertainty.sums import add_into
 
 REACH, STOPS = 3.5, 255  # A score is looked up at the nearest of so many, between minus and plus this.
 VALUES_AT_ONCE = 2_000_000
@@ -30,13 +31,13 @@ def deviations_at(marginals: Marginals, scores: np.ndarray) -> np.ndarray:
     return values
 
 
-def draw(panel: Panel, marginals: Marginals, draws: Draws, first: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+def draw(panel: Panel, marginals: Marginals, draws: Draws) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield rows and their paths, a block at a time. `marginals` start past the gap."""
     size = max(VALUES_AT_ONCE // (draws.goal.horizon * max(draws.paths, WINDOWS)), 1)
     for start in range(0, len(panel), size):
         rows = slice(start, start + size)
         table = deviations_at(marginals.take(rows), np.linspace(-REACH, REACH, STOPS))
-        scores = draws.scores(panel.take(rows), first + start)
+        scores = draws.scores(panel.take(rows), start)
         scores *= (STOPS - 1) / (2 * REACH)
         scores += STOPS / 2
         stops = np.clip(scores, 0, STOPS - 1, out=scores).astype(np.intp)
@@ -70,14 +71,10 @@ def summed(
 
     One that stands for ten has ten times too much of its own noise, so such sums are narrowed by what that adds.
     """
-    from scipy.sparse import csr_array
-
     sums = np.zeros((count, marginals.mean.shape[1], draws.paths), np.float32)
     excess, least = np.zeros((2, count))
     for rows, paths in draw(panel, marginals, draws):
-        present, members = np.unique(groups[rows], return_inverse=True)
-        adding = csr_array((weights[rows].astype(np.float32), (members, np.arange(len(paths)))))
-        sums[present] += (adding @ paths.reshape(len(paths), -1)).reshape(-1, *sums.shape[1:])
+        add_into(sums, groups[rows], paths, weights[rows])
         if weights.max() > 1:
             own = weights[rows] * paths.var(axis=2).sum(axis=1, dtype=np.float64)
             least += np.bincount(groups[rows], own, count)

@@ -10,17 +10,23 @@ import numpy as np
 from nightcast.data_contracts.periods import Periods
 
 
-def adding(groups: np.ndarray, count: int | None = None) -> Any:
+def adding(groups: np.ndarray, count: int | None = None, weights: np.ndarray | float = 1.0) -> Any:
     """The sparse [groups, members] matrix that sums the members of each group."""
     from scipy.sparse import csr_array
 
     shape = (int(groups.max()) + 1 if count is None else count, len(groups))
-    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))), shape)
+    return csr_array((np.full(len(groups), weights, np.float32), (groups, np.arange(len(groups)))), shape)
 
 
 def add_up(matrix: Any, values: np.ndarray) -> np.ndarray:
     """A matrix from `adding`, applied to the first axis."""
     return np.asarray(matrix @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+
+def add_into(sums: np.ndarray, groups: np.ndarray, values: np.ndarray, weights: np.ndarray | float = 1.0) -> None:
+    """Add each of the values to its group's row of the sums."""
+    present, members = np.unique(groups, return_inverse=True)
+    sums[present] += add_up(adding(members, weights=weights), values)
 
 
 @dataclass(frozen=True)

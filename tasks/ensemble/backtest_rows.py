@@ -35,7 +35,7 @@ def _rows(fold: Scored, choice: Choice | None, metric: str, levels: Sequence[flo
             own = Distribution(actuals.bounds.clip(spread), actuals.bounds, actuals.whole, metric, np.empty(0))
             outlook = Published(own, inputs)
             columns |= {quantile_name(level): outlook.quantile(level) for level in levels} | {"mean": outlook.mean}
-        columns["error"] = metrics.point_errors("mae" if metric == "wape" else metric, points, truth, actuals.scale)
+        columns["error"] = metrics.point_errors(metric, points, truth, actuals.scale)
         table = step_table(inputs.grid, inputs.ids, inputs.ends, {k: v.astype(np.float64) for k, v in columns.items()})
         step = (pl.int_range(pl.len()) % steps + 1).alias("step")
         table = table.select(pl.lit(name).alias("model"), "series_id", cutoffs, "time", step, *columns)

@@ -109,7 +109,8 @@ def choose(folds: Sequence[Scored], priors: Mapping[str, float], metric: str) ->
     return Choice(weights, spreads, Calibration.fit(blended, actuals), spread_of([blended.median]))
 
 
-def _seeds(outcomes: Sequence[Outcome]) -> dict[str, list[Success]]:
+def seeds_of(outcomes: Sequence[Outcome]) -> dict[str, list[Success]]:
+    """Those of each model that succeeded."""
     seeds: dict[str, list[Success]] = {}
     for outcome in outcomes:
         if isinstance(outcome, Success):
@@ -120,17 +121,18 @@ def _seeds(outcomes: Sequence[Outcome]) -> dict[str, list[Success]]:
 
 
 def score_folds(
-    panel: Panel, source: Source, plan: Plan, outcomes: Sequence[Outcome]
+    panel: Panel, source: Source, plan: Plan, seeds: Mapping[str, Sequence[Success]]
 ) -> tuple[list[Scored], dict[str, float]]:
     """Each fold, and the priors of the models that may join the ensemble."""
-    goal, sample, seeds = plan.goal, plan.sample(panel), _seeds(outcomes)
+    goal, sample = plan.goal, plan.sample(panel)
     folds = [Scored.of(sample, fold, goal, source, seeds, index) for index, fold in enumerate(plan.folds)]
     names = [name for name, runs in seeds.items() if runs[0].job.candidate] or list(seeds)
     return folds, {name: seeds[name][0].job.model(goal).prior for name in names}
 
 
 def combine(panel: Panel, source: Source, plan: Plan, outcomes: Sequence[Outcome]) -> Combination:
-    goal, seeds, (folds, priors) = plan.goal, _seeds(outcomes), score_folds(panel, source, plan, outcomes)
+    goal, seeds = plan.goal, seeds_of(outcomes)
+    folds, priors = score_folds(panel, source, plan, seeds)
     *earlier, last = folds
     tried, final = choose(earlier, priors, plan.metric), choose(folds, priors, plan.metric)
     paths, actuals = tried.calibration.paths, last.actuals

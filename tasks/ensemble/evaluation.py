@@ -120,7 +120,7 @@ def evaluate(trained: Trained) -> Evaluation:
     low, high = held_out.quantile(lowest), held_out.quantile(highest)
     quantiles = {level: held_out.quantile(level) for level in config.quantiles}
     columns = {"forecast": held_out.forecast} | {quantile_name(level): values for level, values in quantiles.items()}
-    columns |= {"y": truth, "error": errors["ensemble"] / (100 if metric == "wape" else 1), "mean": held_out.mean}
+    columns |= {"y": truth, "error": errors["ensemble"], "mean": held_out.mean}
     table = step_table(inputs.grid, inputs.ids, inputs.ends, {k: v.astype(np.float64) for k, v in columns.items()})
     table = table.select(pl.exclude("mean"), (pl.int_range(pl.len()) % goal.horizon + 1).alias("step"), "mean")
     last_scored = inputs.ends + goal.horizon - 1 - np.isnan(truth)[:, ::-1].argmin(axis=1)

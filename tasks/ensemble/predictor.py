@@ -31,6 +31,11 @@ from nightcast.tasks.validate.future import check_future
 POINTS_AT_ONCE = 100_000  # Each has all its quantiles, from every member.
 
 
+def reason_column(reasons: np.ndarray) -> pl.Series:
+    """Why series fell back, in words; null where a model forecast."""
+    return pl.Series("fallback", [None, *fallback.REASONS]).gather(reasons - fallback.MODELLED)
+
+
 @dataclass(frozen=True)
 class Totals:
     """What forecasts the totals in their own right, how far each level is trusted, and how each fared."""
@@ -167,7 +172,7 @@ class Predictor:
             column[reasons == fallback.EMPTY] = np.nan
         by_step = np.broadcast_to(reasons[:, None], outlook.mean.shape)
         by_step = by_step if outlook.closed is None else np.where(outlook.closed, fallback.CLOSED, by_step)
-        why = pl.Series("fallback", [None, *fallback.REASONS]).gather(by_step[:, gap:].ravel() + 1)
+        why = reason_column(by_step[:, gap:].ravel())
         return step_table(panel.grid, panel.ids, panel.ends + gap, published).select(pl.exclude("mean"), why, "mean")
 
     def day_table(self, panel: Panel) -> pl.DataFrame:

@@ -7,7 +7,6 @@ import numpy as np
 
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.config import NIGHTLY, RUNNING, Config
-from nightcast.models.arrays import spread_rows
 from nightcast.tasks.ensemble.combination import Combination, combine
 from nightcast.tasks.ensemble.leaderboard import leaderboard
 from nightcast.tasks.ensemble.predictor import Predictor
@@ -36,7 +35,7 @@ def _compared(reading: Reading, plan: Plan, combination: Combination) -> np.ndar
     if reading.compared is None:
         return None
     points = combination.folds[-1].points
-    rows = spread_rows(len(reading.panel), plan.backtest_series)[points.rows]
+    rows = plan.sampled_rows(reading.panel)[points.rows]
     return reading.compared.window(rows, points.inputs.ends, plan.goal.horizon)
 
 

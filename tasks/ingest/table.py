@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import polars as pl
 
-from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
 
 BATCH_CELLS = 2_000_000
@@ -41,12 +40,3 @@ class Table:
             return frame[wanted].iter_slices(max(BATCH_CELLS // len(wanted), MIN_BATCH_ROWS))
 
         return cls(name, frame.head(max(HEAD_CELLS // max(frame.width, 1), MIN_HEAD_ROWS)), batches, **more)
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Labels as text. A whole number reads the same whether it was stored as an integer or as a float."""
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
-        raise NightcastError(f"The column {column.name!r} holds {column.dtype} values; give it numbers, text or dates.")
-    return column if column.dtype == pl.String else column.cast(pl.String)

@@ -5,8 +5,6 @@ import json
 import shutil
 from pathlib import Path
 
-import polars as pl
-
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.settings.config import Config
 from nightcast.tasks.ingest.stage import input_files
@@ -18,6 +16,7 @@ from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage import delivery
 from nightcast.tasks.storage.atomic import atomic
 from nightcast.tasks.storage.owned import OwnedFolder, recorded_files
+from nightcast.tasks.storage.tables import scan
 
 ALWAYS = (REPORT, RETIRED, ALERTS, FORECAST)
 
@@ -65,22 +64,17 @@ def update(config: Config) -> None:
 
 def hand_on(execute: Executor, config: Config) -> None:
     """Write the published forecast where `write` says, unless it is the last one that went there."""
+    if not config.write:
+        return
     root = root_of(config.name)
     current, record = root / "current", root / "written.json"
     state = json.dumps([config.write, config.write_table, Ledger.load(root).published.number])
-    if config.write and not (record.exists() and record.read_text() == state):
-        forecast, totals = (
-            pl.scan_parquet(current / name, glob=False, hive_partitioning=False) for name in (FORECAST, TOTALS)
-        )
-        execute(
-            delivery.deliver,
-            config.write,
-            config.write_table,
-            forecast,
-            totals if (current / TOTALS).exists() else None,
-        )
-        with atomic(record) as draft:
-            draft.write_text(state)
+    if record.exists() and record.read_text() == state:
+        return
+    totals = scan(current / TOTALS) if (current / TOTALS).exists() else None
+    execute(delivery.deliver, config.write, config.write_table, scan(current / FORECAST), totals)
+    with atomic(record) as draft:
+        draft.write_text(state)
 
 
 def show_alarms(config: Config) -> bool:

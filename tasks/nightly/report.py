@@ -12,7 +12,7 @@ from nightcast.tasks.nightly.disk import numbered, root_of
 from nightcast.tasks.nightly.ledger import Ledger, Score
 from nightcast.tasks.nightly.status import alert_lines, drift_lines, night_lines
 from nightcast.tasks.report.charts import Chart, Line, chart
-from nightcast.tasks.report.explorer import Explorer, explorer
+from nightcast.tasks.report.explorer import Explorer, examples, explorer
 from nightcast.tasks.report.results import Results
 from nightcast.tasks.report.templates import render
 from nightcast.tasks.report.text import plain
@@ -67,7 +67,7 @@ def verdict(ledger: Ledger) -> str:
 
 
 def write_explorer(results: Results, folder: Path) -> None:
-    (folder / EXPLORER).write_text(json.dumps(asdict(explorer(results))))
+    (folder / EXPLORER).write_text(json.dumps(asdict(explorer(results, examples(results)))))
 
 
 def page(config: Config, ledger: Ledger) -> str:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.networks.nbeats import components
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.featurize.features import featurize
 from nightcast.tasks.report.charts import Chart, Line, chart
 
 
 def decompositions(panel: Panel, predictor: Predictor, row: int) -> list[Chart]:
+    from nightcast.models.networks.nbeats import components
+
     series, charts = panel.take(np.array([row])), []
     series = featurize(series, predictor.goal.seasons, predictor.neighbours).attach(series)
     ahead = series.ends[0] + np.arange(predictor.goal.horizon)

@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,9 +43,8 @@ def block_json(results: Results, view: pl.DataFrame) -> str:
     facts, width = results.facts, len(view["history"][0])
     positions = np.unique(view["end"].unique().to_numpy()[:, None] + np.arange(-width, facts.gap + facts.horizon))
     times = dict(zip(positions.tolist(), facts.grid.labels(positions), strict=True))
-    if "earlier" in view.columns:
-        blank = pl.lit(pl.Series([[np.nan] * view["earlier"].dtype.size], dtype=view["earlier"].dtype)).first()  # type: ignore[attr-defined]
-        view = view.with_columns(pl.col("earlier").fill_null(blank))
+    blank = pl.lit(pl.Series([[np.nan] * view["earlier"].dtype.size], dtype=view["earlier"].dtype)).first()  # type: ignore[attr-defined]
+    view = view.with_columns(pl.col("earlier").fill_null(blank))
     return f'{{"times":{json.dumps(times)},"series":{_shortened(view).write_json()}}}'
 
 
@@ -75,10 +74,9 @@ def _by_priority(results: Results, first: Sequence[int]) -> np.ndarray:
     return ordered["row"].to_numpy().astype(np.int64)
 
 
-def explorer(results: Results, only: int | None = None) -> Explorer:
-    """Of all the series that fit, or `only` of one row."""
-    shown = examples(results) if only is None else {"": only}
-    order = _by_priority(results, list(shown.values())) if only is None else np.array([only])
+def explorer(results: Results, shown: Mapping[str, int], only: bool = False) -> Explorer:
+    """Of the examples that are `shown`, which always fit, and unless `only`, of all the other series that do."""
+    order = np.array(list(shown.values())) if only else _by_priority(results, list(shown.values()))
     numbers = results.facts.horizon * (len(results.facts.columns) + 1)
     rows = np.sort(order := order[: max(MAX_BYTES // numbers, len(shown))])  # No more can fit.
     view, blocks, indexed, room = results.view(rows), [], [], MAX_BYTES

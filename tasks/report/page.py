@@ -126,7 +126,7 @@ class Findings:
     def page(self, alone: bool = False) -> str:
         """One that stands `alone` has no links to the other files of a run."""
         panel, predictor = self.reading.panel, self.predictor
-        days, found = self.forecast.days, self.evaluation
+        days, found, shown = self.forecast.days, self.evaluation, examples(self.results)
         contracts = {"input": self.verdicts, "forecast": self.forecast.verdicts}
         context: dict[str, Any] = {
             "title": predictor.config.name,
@@ -148,9 +148,9 @@ class Findings:
             "checks": {name: [check for one in found for check in one.checks] for name, found in contracts.items()},
             "days": None if days is None else days.head(MAX_DAYS),
             "covariates": [] if (ranked := rank_covariates(self.trained)) is None else ranked.to_dicts(),
-            "explorer": explorer(self.results),
+            "explorer": explorer(self.results, shown),
             "levels": predictor.totals.leaderboard.to_dicts() if predictor.totals else [],
-            "decompositions": decompositions(panel, predictor, examples(self.results).get("Typical", 0)),
+            "decompositions": decompositions(panel, predictor, shown.get("Typical", 0)),
             "autocorrelation": self.autocorrelation(),
             "curves": self.curves(),
             **self.step_charts(),

@@ -16,9 +16,9 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import chance_name, quantile_name
 from nightcast.models.arrays import row_mean
 from nightcast.models.evaluation.metrics import LABELS
-from nightcast.models.local.fallback import MODELLED, REASONS
 from nightcast.tasks.ensemble.forecasting import ForecastTables
-from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.predictor import Predictor, reason_column
+from nightcast.tasks.storage.tables import scan
 
 FORECAST, TOTALS, SERIES = "forecast.parquet", "totals.parquet", "series.parquet"
 LISTED = ("series_id", "size", "error", "bias", "fallback", "alerts")
@@ -91,9 +91,7 @@ class Results:
         config, goal, totals = predictor.config, predictor.goal, tables.totals
         wanted = min(max(4 * goal.horizon, 4 * goal.season, 40), MAX_HISTORY, int(panel.lengths.max()))
         width = max(min(wanted, max(MAX_HISTORY_VALUES // len(panel), goal.horizon)), 1)
-        table = _histories(panel, width).with_columns(
-            fallback=pl.Series([None, *REASONS]).gather(tables.reasons - MODELLED)
-        )
+        table = _histories(panel, width).with_columns(reason_column(tables.reasons))
         counts = (errors.clear() if alerts is None else alerts).group_by("series_id").agg(alerts=pl.len())
         for more in (errors, counts):
             table = table.join(more, on="series_id", how="left", maintain_order="left")
@@ -127,9 +125,7 @@ class Results:
                 "if it is from an earlier Nightcast, run it again."
             )
         facts = Facts.model_validate_json(pl.read_parquet_metadata(folder / SERIES)["nightcast"])
-        details, forecast, totals = (
-            pl.scan_parquet(folder / name, glob=False, hive_partitioning=False) for name in (SERIES, FORECAST, TOTALS)
-        )
+        details, forecast, totals = (scan(folder / name) for name in (SERIES, FORECAST, TOTALS))
         return cls(facts, details.select(LISTED).collect(), details, forecast, totals if facts.totals else None)
 
     def in_memory(self) -> Self:

@@ -87,3 +87,8 @@ def _shortest(times: pl.Series) -> pl.Expr:
     if _are_dates(times):
         return pl.col(times.name).dt.date()
     return pl.col(times.name).dt.to_string("%F %T%:z" if _is_zoned(times) else "%F %T")
+
+
+def scan(path: Path) -> pl.LazyFrame:
+    """One Parquet file, whatever characters its path holds."""
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)

@@ -22,6 +22,7 @@ from nightcast.models.base import Fitted
 from nightcast.tasks.storage.atomic import draft_beside, remove
 from nightcast.tasks.storage.digests import file_digest, files_digest, files_in, json_digest
 from nightcast.tasks.storage.home import cache_folder
+from nightcast.tasks.storage.tables import scan
 
 MAPPED_BYTES = 1 << 24  # A larger array is mapped into memory, not read.
 
@@ -78,7 +79,7 @@ def restore(description: Any) -> Any:
         case {"table": digest}:
             return _opened(digest, lambda path: pl.read_parquet(path, glob=False))
         case {"scan": digest}:
-            return _opened(digest, lambda path: pl.scan_parquet(path, glob=False, hive_partitioning=False))
+            return _opened(digest, scan)
         case {"fitted": digest}:
             return _opened(digest, registry.load)
         case {"settings": settings, "class": name}:

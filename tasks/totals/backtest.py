@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.forecast import DECILES, HIGH, LEVELS, LOW, Forecast
-from nightcast.models.arrays import spread_rows
 from nightcast.models.evaluation import metrics
 from nightcast.models.traits import recent_sizes
 from nightcast.models.uncertainty.dependence import Draws
@@ -49,7 +48,7 @@ def _cells(parts: Trained, fold: Scored, marginals: Marginals, origin: int, hier
     """Where the backtest has only a sample of a cell's series, they are scaled up by their share of its recent size."""
     panel, goal, inputs = parts.reading.panel, parts.plan.goal, fold.points.inputs
     windows = np.flatnonzero(inputs.ends == origin)
-    rows = spread_rows(len(panel), parts.plan.backtest_series)[fold.points.rows[windows]]
+    rows = parts.plan.sampled_rows(panel)[fold.points.rows[windows]]
     sizes, cells = np.nan_to_num(recent_sizes(panel.until(origin), goal.recent)), hierarchy.cells.of_member[rows]
     whole, count = hierarchy.cells_of(sizes), hierarchy.cell_count
     sampled = np.bincount(cells, sizes[rows], count)

@@ -45,14 +45,25 @@ class Sampling:
     wanted: np.ndarray
     of_totals: np.ndarray
     draws: Draws
+    totals: Hierarchy  # The model's own.
 
     @classmethod
-    def of(cls, predictor: Predictor, panel: Panel, hierarchy: Hierarchy, paths: int | None, seed: int) -> Self:
+    def of(
+        cls,
+        predictor: Predictor,
+        panel: Panel,
+        hierarchy: Hierarchy | None = None,
+        paths: int | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """For the sums of a `hierarchy`, or else for the model's own totals."""
         goal, sizes = predictor.goal, recent_sizes(panel, predictor.goal.recent)
+        own = Hierarchy.of(panel, predictor.config.totals)
+        hierarchy = hierarchy or own
         wanted = joint.drawn(hierarchy.cells.of_member, sizes, goal)
-        own = Hierarchy.of(panel, predictor.config.totals).cells.of_member if predictor.totals else None
         draws = Draws.of(panel, goal, paths or joint.path_count(hierarchy, goal), seed)
-        return cls(wanted, wanted if own is None else joint.drawn(own, sizes, goal), draws)
+        of_totals = joint.drawn(own.cells.of_member, sizes, goal) if predictor.totals else wanted
+        return cls(wanted, of_totals, draws, own)
 
     @property
     def kept(self) -> np.ndarray:
@@ -75,7 +86,7 @@ def join_parts(
     drawn = joint.Drawn.of(rebased, sampling.wanted, sampling.kept, marginals)
     if not (totals and predictor.totals):
         return tables, joint.Parts(drawn, sampling.draws, mean, mean, None, limits)
-    hierarchy, draws = Hierarchy.of(panel, config.totals), Draws.of(panel, predictor.goal, joint.FEWEST_PATHS)
+    hierarchy, draws = sampling.totals, Draws.of(panel, predictor.goal, joint.FEWEST_PATHS)
     cells = joint.Drawn.of(rebased, sampling.of_totals, sampling.kept, marginals).cells(
         hierarchy, hierarchy.cells_of(mean), draws
     )

@@ -10,13 +10,12 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, suggest
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import label_table
+from nightcast.data_contracts.schemas import as_text, label_table
 from nightcast.data_contracts.settings.training import GRAND_TOTAL
 from nightcast.models.uncertainty.sums import add_up, adding
 from nightcast.tasks.datasets.page_names import page_features
 from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.layouts.series_names import joined_ids
-from nightcast.tasks.ingest.table import as_text
 
 Grouping = Sequence[str]
 

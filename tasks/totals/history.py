@@ -6,7 +6,7 @@ import numpy as np
 
 from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
 from nightcast.models.base import Goal
-from nightcast.models.uncertainty.sums import adding
+from nightcast.models.uncertainty.sums import add_into
 from nightcast.tasks.stage import stage
 from nightcast.tasks.totals.groups import Grouping, Hierarchy
 
@@ -36,11 +36,6 @@ def _stand_ins(values: np.ndarray, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(filled), np.concatenate(found)
 
 
-def _add(sums: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None:
-    present, members = np.unique(cells, return_inverse=True)
-    sums[present] += adding(members) @ values
-
-
 def _target(panel: Panel, hierarchy: Hierarchy, goal: Goal, first: int, width: int) -> np.ndarray:
     """A total is unobserved where no part has a value, or where stand-ins would make up over half of its size."""
     sums, sizes, guessed, seen = np.zeros((4, hierarchy.cell_count, width))
@@ -51,7 +46,7 @@ def _target(panel: Panel, hierarchy: Hierarchy, goal: Goal, first: int, width: i
         (gaps, stand_ins), is_gap = _stand_ins(values, goal), np.isnan(values)
         values[is_gap] = 0
         for total, part in ((sums, values), (sizes, np.abs(values)), (seen, ~is_gap)):
-            _add(total, cells[rows], part)
+            add_into(total, cells[rows], part)
         where = (cells[rows[gaps // width]], gaps % width)
         np.add.at(sums, where, stand_ins)
         np.add.at(guessed, where, np.abs(stand_ins))
@@ -64,8 +59,8 @@ def _covariate(panel: Panel, hierarchy: Hierarchy, name: str, first: int, width:
     sums, counts = np.zeros((2, hierarchy.cell_count, width))
     for rows in _blocks(panel, width):
         values = panel.window(rows, np.full(len(rows), first), width, name)
-        _add(sums, hierarchy.cells.of_member[rows], np.nan_to_num(values).astype(np.float64))
-        _add(counts, hierarchy.cells.of_member[rows], ~np.isnan(values))
+        add_into(sums, hierarchy.cells.of_member[rows], np.nan_to_num(values).astype(np.float64))
+        add_into(counts, hierarchy.cells.of_member[rows], ~np.isnan(values))
     counts = hierarchy.totals_of(counts)
     return hierarchy.totals_of(sums) / np.where(counts > 0, counts, np.nan)
 

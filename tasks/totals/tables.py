@@ -9,10 +9,11 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.periods import Over, Periods
 from nightcast.data_contracts.schemas import chance_name, id_table, quantile_name, step_table, time_column, with_labels
 from nightcast.data_contracts.settings.config import Config
-from nightcast.models.local.fallback import EMPTY, MODELLED, REASONS
+from nightcast.models.local.fallback import EMPTY
 from nightcast.models.traits import rounded
 from nightcast.models.uncertainty import paths
 from nightcast.models.uncertainty.sums import Cells, adding
+from nightcast.tasks.ensemble.predictor import reason_column
 from nightcast.tasks.totals.groups import Groups, Hierarchy
 from nightcast.tasks.totals.history import LEVEL
 from nightcast.tasks.totals.joint import Parts
@@ -84,7 +85,7 @@ def sums_over_time(parts: Parts, reasons: np.ndarray, config: Config, over: Over
         order.append(rows.repeat(len(periods.starts)))
     rows = np.concatenate(order)
     table, rows = pl.concat(tables)[rows.argsort(kind="stable")], np.sort(rows)
-    why = pl.Series("fallback", [None, *REASONS]).gather(reasons[rows] - MODELLED)
+    why = reason_column(reasons[rows])
     return with_labels(table.select(pl.exclude("mean"), why, "mean"), id_table(history.labels), rows)
 
 

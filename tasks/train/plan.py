@@ -35,9 +35,12 @@ class Plan:
     backtest_series: int
     metric: str  # By which models are ranked and weighed. Under "pinball", the goal's own is MASE, for the points.
 
-    def sample(self, panel: Panel) -> Panel:
+    def sampled_rows(self, panel: Panel) -> np.ndarray:
         """The series on which folds are trained and scored: all of them, or a fixed sample of a large panel."""
-        return rebased(panel.take(spread_rows(len(panel), self.backtest_series)))
+        return spread_rows(len(panel), self.backtest_series)
+
+    def sample(self, panel: Panel) -> Panel:
+        return rebased(panel.take(self.sampled_rows(panel)))
 
 
 def checked_options(spec: ModelSpec) -> dict[str, Any]:

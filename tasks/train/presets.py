@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.settings.training import ModelSpec, Preset
-from nightcast.models.pretrained import chronos
 
 BASELINES = ("naive", "seasonal-naive")
 MIN_STEPS = 100
@@ -82,6 +81,8 @@ def preset_models(preset: Preset, panel: Panel, time_limit: float | None) -> tup
 
 
 def _chronos_fits(series: int, time_limit: float | None) -> bool:
+    from nightcast.models.pretrained import chronos
+
     if not chronos.installed():
         logger.warning("The preset 'best' goes without Chronos-2, which needs the extra [pretrained].")
         return False

@@ -114,3 +114,8 @@ def test_any_of_145063_series_is_found(tmp_path, browser):
             assert page.inner_text(".count") == "145,063 found" and not page.is_visible(".in-file")
             for words, row in (("종로", 0), ("very long", 1), ("page 145060", 145_062)):
                 assert find(page, words, names[row])[-1][1] == f"{wide[row, -1]:,.0f}"
+
+
+def test_lookups_are_served_without_importing_pytorch():
+    code = "import sys, nightcast.api; print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

@@ -69,6 +69,10 @@ class Up:
         begun = {"flow_runs": {"state": {"type": {"not_any_": ["SCHEDULED"]}}}, "sort": "START_TIME_ASC"}
         return [run["state_type"] for run in self.ask("flow_runs/filter", begun).json()]
 
+    @property
+    def pages(self):
+        return re.search(r"Forecasts +(\S+)", self.printed)[1]
+
 
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
@@ -78,14 +82,12 @@ def up(tmp_path_factory):
 
 
 def test_all_servers_are_on_loopback_and_need_the_secret(up):
-    pages = re.search(r"Forecasts +(\S+)", up.printed)[1]
-
     def listening():
         found = {c.laddr for process in up.processes() for c in process.net_connections() if c.status == "LISTEN"}
         return {f"http://{ip}:{port}" for ip, port in found}
 
-    assert eventually(lambda: pages in listening()) and listening() == {up.prefect, up.mlflow, pages}
-    assert up.web.get(pages).status_code == 401 and 'href="mine/"' in up.web.get(pages, auth=("", up.secret)).text
+    assert eventually(lambda: up.pages in listening()) and listening() == {up.prefect, up.mlflow, up.pages}
+    assert up.web.get(up.pages).status_code == 401 and 'href="mine/"' in up.web.get(up.pages, auth=("", up.secret)).text
     assert (up.home / "secret").stat().st_mode & 0o077 == 0
     shown = [up.printed, *(log.read_text() for log in up.home.glob("logs/*"))]
     assert up.secret not in "".join(shown + [" ".join(process.info["cmdline"]) for process in up.processes()])
@@ -123,8 +125,7 @@ def test_what_it_prints_is_enough_and_its_own_commands_need_nothing(up):
         f"{up.mlflow}/api/2.0/mlflow/registered-models/alias?name=mine&alias=champion", auth=("", up.secret)
     )
     assert alias.json()["model_version"]["version"] == "1"
-    pages = re.search(r"Forecasts +(\S+)", up.printed)[1]
-    assert up.web.get(f"{pages}/mine/api/forecast?series_id=s00", auth=("", up.secret)).json()["forecast"]
+    assert up.web.get(f"{up.pages}/mine/api/forecast?series_id=s00", auth=("", up.secret)).json()["forecast"]
 
 
 def test_a_run_from_prefects_form_links_to_its_report_and_to_mlflow_and_back(up, browser):

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.schemas import as_text
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.layouts.choice import TableData
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.values.extents import FAR_POSITION
 from nightcast.tasks.ingest.values.gridded import last_seen
 from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns

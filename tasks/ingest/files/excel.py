@@ -7,12 +7,13 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, listed, suggest
 from nightcast.data_contracts.reading import Note
+from nightcast.data_contracts.schemas import as_text
 from nightcast.data_contracts.settings.reading import Columns
 from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.files.archives import File, read_whole
 from nightcast.tasks.ingest.files.headers import COLUMNS_SEEN, HEAD_ROWS, UNNAMED, find_header
 from nightcast.tasks.ingest.files.sheet_sizes import check_sheet_sizes
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

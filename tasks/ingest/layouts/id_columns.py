@@ -6,9 +6,10 @@ from itertools import islice
 
 import polars as pl
 
+from nightcast.data_contracts.schemas import as_text
 from nightcast.tasks.ingest.column_names import plain
 from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN, ID_NAMES, usual_column
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns
 
 SAMPLE_ROWS = 2_000_000

@@ -10,10 +10,11 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError, counted, listed
 from nightcast.data_contracts.panel import check_size
 from nightcast.data_contracts.reading import Note
+from nightcast.data_contracts.schemas import as_text
 from nightcast.tasks.ingest.layouts.named_columns import COUNT
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.observations import Observations, Spool
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.time import events
 from nightcast.tasks.ingest.time.parsed import ParsedTimes, TimeStyle
 from nightcast.tasks.ingest.time.parsing import parse_times

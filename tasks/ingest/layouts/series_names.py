@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 
-from nightcast.tasks.ingest.table import as_text
+from nightcast.data_contracts.schemas import as_text
 
 
 def _one_spelling(labels: pl.Series) -> pl.Series:

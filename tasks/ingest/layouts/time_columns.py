@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.schemas import as_text
 from nightcast.tasks.ingest.column_names import plain, without_unit
 from nightcast.tasks.ingest.files.headers import repeated_name
 from nightcast.tasks.ingest.layouts.named_columns import ID_NAMES, TIME_NAMES
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.time.date_text import LOOKS_LIKE_DATE
 from nightcast.tasks.ingest.time.parsing import TIME_PARTS, is_clock_text, part_of
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
+from nightcast.data_contracts.schemas import as_text
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.column_names import match, require
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 
 
 def _is_good(flags: pl.Series, good: Sequence[str]) -> pl.Series:

@@ -9,12 +9,13 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
+from nightcast.data_contracts.schemas import as_text
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.layouts.named_columns import VALUE
 from nightcast.tasks.ingest.layouts.time_columns import find_time, holds_dates
 from nightcast.tasks.ingest.reshapes.header_parts import Across, clock_times, counts, numbered_headers
-from nightcast.tasks.ingest.table import Table, as_text
+from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.ingest.time.month_names import month_number, quarter_number
 from nightcast.tasks.ingest.time.parsing import part_of
 from nightcast.tasks.ingest.values.numbers import numeric_columns

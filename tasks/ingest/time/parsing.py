@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, listed
+from nightcast.data_contracts.schemas import as_text
 from nightcast.tasks.ingest.column_names import without_unit
-from nightcast.tasks.ingest.table import as_text
 from nightcast.tasks.ingest.time.date_text import by_pattern, from_text
 from nightcast.tasks.ingest.time.month_names import month_number
 from nightcast.tasks.ingest.time.parsed import (

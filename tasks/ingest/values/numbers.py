@@ -10,7 +10,7 @@ import polars as pl
 
 from nightcast.data_contracts.digits import WHOLE, narrowed, too_long, widened
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.ingest.table import as_text
+from nightcast.data_contracts.schemas import as_text
 
 NO_VALUE = (
     *("", "na", "n/a", "n.a.", "n/e", "nan", "null", "none", "nil", "missing", "<na>", "\\n"),

@@ -3,14 +3,13 @@ const STYLES = {
   actual: { stroke: "#6c7686", width: 1.2 },
   ensemble: { stroke: "#2257c9", width: 1.8 },
   second: { stroke: "#c9700a", width: 1.4 },
-  third: { stroke: "#17703a", width: 1.4 },
   aim: { stroke: "#5b6678", width: 1, dash: [4, 5] },
   band: { stroke: "#a9c1f2", width: 0.5 },
 };
 const AXIS = { stroke: "#5b6678", font: "12px system-ui, sans-serif", grid: { stroke: "#e1e5ec", width: 1 }, ticks: { show: false } };
 
-function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+function element(tag, text = "") {
+  return Object.assign(document.createElement(tag), { textContent: text });
 }
 
 function amount(value) {
