@@ -205,7 +205,7 @@ CONTESTANTS = {
     "autogluon": (autogluon, ["autogluon.timeseries"]),
     "chronos-2": (chronos, ["chronos"]),
     **{
-        preset: (partial(nightcast, preset), ["nightcast.forecaster", "lightgbm", "torch._dynamo"])
+        preset: (partial(nightcast, preset), ["nightcast.forecaster", "lightgbm", "nightcast.models.corrections.model"])
         for preset in PRESETS
     },
 }

@@ -53,7 +53,7 @@ def too_long(values: np.ndarray) -> np.ndarray:
 class Digits:
     """The long values of a float32 buffer. One counts only while its cell still holds it, rounded."""
 
-    cells: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # In order.
+    cells: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # In order.
     values: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
@@ -61,13 +61,20 @@ class Digits:
         """Of several for one cell, the last stands."""
         order = np.argsort(cells, kind="stable")
         order = order[np.diff(cells[order], append=-1) != 0]
-        return cls(cells[order].astype(np.int32), values[order])
+        return cls(cells[order].astype(np.int64), values[order])
+
+    def moved(self, offsets: np.ndarray, spans: np.ndarray, to: np.ndarray) -> "Digits":
+        """For a buffer in which the stretches of `spans` cells at `offsets` lie elsewhere, and no others are kept."""
+        first, end = self.cells.searchsorted([offsets, offsets + spans])
+        counts = end - first
+        index = np.arange(counts.sum()) + (first - (counts.cumsum() - counts)).repeat(counts)
+        return Digits.of(self.cells[index] + (to - offsets).repeat(counts), self.values[index])
 
     def any_among(self, cells: np.ndarray) -> bool:
         """False if none lies from the first of these cells to the last."""
         if not (len(self.cells) and cells.size):
             return False
-        first, end = self.cells.searchsorted(np.array([cells.min(), cells.max() + 1], np.int32))
+        first, end = self.cells.searchsorted([cells.min(), cells.max() + 1])
         return bool(end > first)
 
     def restore(self, narrow: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -75,7 +82,7 @@ class Digits:
         wide = widened(narrow)
         if not self.any_among(cells):
             return wide
-        index = self.cells.searchsorted(cells.astype(np.int32)).clip(max=len(self.cells) - 1)
+        index = self.cells.searchsorted(cells).clip(max=len(self.cells) - 1)
         return np.where(
             (self.cells[index] == cells) & (narrowed(self.values[index]) == narrow), self.values[index], wide
         )
@@ -92,11 +99,11 @@ class Writer:
         self.buffer[cells] = narrowed(values)
         if self.is_long is not None:  # A short value must outdate a long one that rounds to it.
             again = self.is_long[cells]
-            self.parts.append((cells[again].astype(np.int32), widened(values[again])))
+            self.parts.append((cells[again], widened(values[again])))
         if len(lost := too_long(values)):
             self.is_long = np.zeros(len(self.buffer), bool) if self.is_long is None else self.is_long
             self.is_long[cells[lost]] = True
-            self.parts.append((cells[lost].astype(np.int32), values[lost]))
+            self.parts.append((cells[lost], values[lost]))
 
     def digits(self) -> Digits:
         return Digits.of(*map(np.concatenate, zip(*self.parts, strict=True)))

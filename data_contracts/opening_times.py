@@ -51,6 +51,16 @@ def closed_phases(grid: Grid, seen: np.ndarray, first: int) -> np.ndarray:
     return _never_seen(*weekly) | np.tile(_never_seen(*daily), 7)
 
 
+def _lacks_a_phase(panel: Panel, end: int, count: int) -> np.ndarray:
+    """In its last weeks. Any other series has been open at every time of the week, and needs no closer look."""
+    lacks, width = np.ones(len(panel), bool), MIN_CYCLES * count
+    of_step = phases(panel.grid, np.arange(end - width, end))
+    if np.array_equal(of_step, (of_step[0] + np.arange(width)) % count):  # Unless the clocks have changed.
+        for rows, block in panel.blocks(width):
+            lacks[rows] = np.isnan(block).reshape(len(rows), MIN_CYCLES, count).all(axis=1).any(axis=1)
+    return lacks
+
+
 def closed_ahead(panel: Panel, gappy: np.ndarray, horizon: int, known: Sequence[int]) -> np.ndarray | None:
     """[series, horizon]. A history too short to show its closures has the `known` phases, if it has no value then."""
     if not (count := steps_per_week(panel.grid)):
@@ -58,6 +68,7 @@ def closed_ahead(panel: Panel, gappy: np.ndarray, horizon: int, known: Sequence[
     closed, suspects = np.zeros((len(panel), horizon), bool), (gappy | bool(known)) & (panel.lengths > 0)
     for end in np.unique(panel.ends[suspects]).tolist():
         group, ahead = np.flatnonzero(suspects & (panel.ends == end)), phases(panel.grid, end + np.arange(horizon))
+        group = group[_lacks_a_phase(panel.take(group), end, count)]
         for rows, block in panel.take(group).blocks():
             seen, first = ~np.isnan(block), end - block.shape[1]
             found = closed_phases(panel.grid, seen, first)

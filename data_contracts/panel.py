@@ -16,15 +16,16 @@ from nightcast.data_contracts.labels import Labels
 
 BLOCK_CELLS = 1 << 19
 MAX_CELLS = 2_000_000_000
+MAX_MAPPED_CELLS = 20_000_000_000  # Where the cells go straight to a file, and no step needs them all at once.
 _INDEX = ("offsets", "starts", "lengths", "spans")
 
 Rows = np.ndarray | slice
 
 
-def check_size(cells: int) -> None:
-    if cells > MAX_CELLS:
+def check_size(cells: int, mapped: bool = False) -> None:
+    if cells > (most := MAX_MAPPED_CELLS if mapped else MAX_CELLS):
         raise NightcastError(
-            f"The data has over {MAX_CELLS:,} cells, which is the limit. Read fewer series, or set `since`."
+            f"The data has over {most:,} cells, which is the limit. Read fewer series, or set `since`."
         )
 
 
@@ -130,10 +131,28 @@ class Panel:
             **{name: getattr(self, name)[rows] for name in _INDEX},
         )
 
+    def packed(self) -> Self:
+        """With buffers of its own, which hold these series and no others."""
+        offsets = self.spans.cumsum() - self.spans
+        extents = list(zip(self.offsets.tolist(), (self.offsets + self.spans).tolist(), strict=True))
+
+        def own(buffer: np.ndarray) -> np.ndarray:
+            return np.concatenate([buffer[:0], *(buffer[first:end] for first, end in extents)])
+
+        return replace(
+            self,
+            values=own(self.values),
+            offsets=offsets,
+            past={name: own(buffer) for name, buffer in self.past.items()},
+            future={name: own(buffer) for name, buffer in self.future.items()},
+            digits=self.digits.moved(self.offsets, self.spans, offsets),
+        )
+
     def trimmed(self) -> Self:
         """Start each series at its first observed value. One with none keeps its end and has no steps."""
         cut, suspects = np.zeros_like(self.lengths), np.flatnonzero(self.lengths > 0)
-        suspects = suspects[np.isnan(self.values[self.offsets[suspects]])]
+        parts = np.array_split(self.offsets[suspects], len(self.values) // (32 * BLOCK_CELLS) + 1)  # It may be mapped.
+        suspects = suspects[np.concatenate([np.isnan(self.values[part]) for part in parts])]
         for rows, block in self.take(suspects).blocks():
             seen = ~np.isnan(block)
             kept = np.where(seen.any(axis=1), block.shape[1] - seen.argmax(axis=1), 0)
@@ -209,7 +228,7 @@ class Panel:
         buffers = [(values, self.lengths) for values in (self.values, *self.past.values())]
         for values, sizes in buffers + [(values, self.spans) for values in self.future.values()]:
             for first, size in zip(self.offsets.tolist(), sizes.tolist(), strict=True):
-                total.update(values[first : first + size].tobytes())
+                total.update(values[first : first + size].data)
         for row in np.flatnonzero(self.has_digits()):
             total.update(self.exact_window(np.array([row]), self.starts[[row]], int(self.lengths[row])).tobytes())
         return total.hexdigest()[:20]

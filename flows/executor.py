@@ -65,7 +65,7 @@ def _on_worker(function: Callable[..., Any], arguments: Any, models: Sequence[st
 
 
 class PrefectExecutor(Executor):
-    """Without `dask`, tasks run one after another, and each uses every core. `models` are those that workers import."""
+    """Without `dask`, tasks run in this process. `models` are those that workers import."""
 
     def __init__(self, dask: int | str | None = None, models: Sequence[str] = ()) -> None:
         self.dask, self.models = dask, models
@@ -77,9 +77,11 @@ class PrefectExecutor(Executor):
     def __call__(self, function: Callable[P, R], /, *arguments: P.args, **keywords: P.kwargs) -> R:
         return task_of(function)(*arguments, **keywords)
 
-    def attempt_each(self, function: Callable[..., R], calls: Sequence[tuple[Any, ...]]) -> list[R | Exception]:
+    def attempt_each(
+        self, function: Callable[..., R], calls: Sequence[tuple[Any, ...]], thread_safe: Sequence[bool] = ()
+    ) -> list[R | Exception]:
         if self.dask is None:
-            return super().attempt_each(function, calls)
+            return super().attempt_each(function, calls, thread_safe)
         submissions = []
         for arguments in calls:
             named = inspect.signature(function).bind(*arguments).arguments

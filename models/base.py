@@ -55,6 +55,11 @@ class Model(ABC):
 
     prior: ClassVar[float] = 1.0  # Its weight in an ensemble, beside the others', before any backtest has spoken.
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether it may be fitted beside other such models, each in a thread, and give the same fit."""
+        return False
+
     @abstractmethod
     def fit(
         self, panel: Panel, warm: "Fitted | None" = None, effort: float = 1.0, time_limit: float | None = None
@@ -69,6 +74,11 @@ class Model(ABC):
 class Fitted(ABC):
     model: Model
     history: History
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may forecast with it at once."""
+        return False
 
     @property
     def trainable_weights(self) -> int | None:

@@ -1,7 +1,7 @@
 """What a network is: its options and `forward(batch)`. Everything else is shared."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -118,9 +118,6 @@ class Batch:
             type(self)(*parts) for parts in zip(*(getattr(self, f.name).split(size) for f in fields(self)), strict=True)
         ]
 
-    def to(self, device: torch.device) -> Self:
-        return replace(self, **{f.name: getattr(self, f.name).to(device, non_blocking=True) for f in fields(self)})
-
 
 class Network(nn.Module):
     """Subclass it, and map a `Batch` to scaled forecasts [batch, horizon] in `forward`."""
@@ -128,6 +125,7 @@ class Network(nn.Module):
     Options: ClassVar[type[Any]] = Training
     inputs: ClassVar[frozenset[str]] = frozenset()  # Any of: lags, calendar, past, future, static.
     unwanted: ClassVar[frozenset[str]] = frozenset()  # Static features to leave out.
+    is_thread_safe: ClassVar[bool] = False  # It draws only with `randomness.generator`. A subclass must say so anew.
     penalty: Tensor | float = 0.0  # Set in `forward` to add a term to the training loss.
     cells_per_window: int = 0  # Of a layer's activations. Set it if they are many, to predict in small batches.
 

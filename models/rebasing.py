@@ -1,13 +1,13 @@
 """A meter near 123,456,789 that rises by five a day has too many digits for a model, so models see its distance
 from a base. Whatever is published gets the base back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nightcast.data_contracts.digits import narrowed
+from nightcast.data_contracts.digits import Digits, narrowed
 from nightcast.data_contracts.panel import Panel
-from nightcast.models.arrays import row_mean, steps_within
+from nightcast.models.arrays import row_mean
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.bounds import Limit
 from nightcast.models.uncertainty.distribution import Outlook
@@ -34,23 +34,9 @@ def rebased(panel: Panel) -> Panel:
     """The panel itself, unless it has such a meter."""
     if panel.base is not None or not (bases := _bases(panel)).any():
         return panel
-    series = np.arange(len(panel)).repeat(panel.spans)
-    cells = panel.offsets[series] + steps_within(panel.spans)
-    return Panel(
-        panel.grid,
-        panel.ids,
-        narrowed(panel.digits.restore(panel.values[cells], cells) - bases[series]),
-        panel.spans.cumsum() - panel.spans,
-        panel.starts,
-        panel.lengths,
-        panel.spans,
-        panel.static,
-        {name: values[cells] for name, values in panel.past.items()},
-        {name: values[cells] for name, values in panel.future.items()},
-        base=bases,
-        weights=panel.weights,
-        labels=panel.labels,
-    )
+    own = panel.packed()
+    exact = own.digits.restore(own.values, np.arange(len(own.values)))
+    return replace(own, values=narrowed(exact - bases.repeat(own.spans)), digits=Digits(), base=bases)
 
 
 def limits_for(panel: Panel, minimum: float | None, maximum: float | None) -> tuple[Limit, Limit]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, counted
@@ -128,12 +129,11 @@ class Forecaster(Predictor):
         save_model(self, folder)
 
     def _explained(self, panel: Panel, config: Config, row: int) -> pl.DataFrame:
-        ready = pipeline.featurized(Executor(), self.rebased(panel), self.goal, self.neighbours)
-        series = ready.take(slice(row, row + 1))
+        series = self.ready(panel, slice(row, row + 1))
         published = self.outlook(series)[0].forecast[0, self.goal.gap :].astype(float)
         if self.totals and self.goal.metric == "rmse":  # Then the totals have moved it.
-            table = pipeline.forecast(Executor(), self, panel, config).table
-            published = table.slice(row * config.horizon, config.horizon).collect()["forecast"].to_numpy()
+            table = pipeline.forecast(Executor(), self, panel, config).of_series(np.array([row]))
+            published = table["forecast"].to_numpy()
         return explain(self, series, published)
 
     def _trained(self, wanted: str) -> Training:
@@ -156,4 +156,4 @@ class Forecaster(Predictor):
 
     def _answer(self, data: Any, settings: dict[str, Any], request: Request) -> pl.DataFrame:
         found = prediction.answer(Executor(), self, *self._history(data, settings, request.by or ()), request)
-        return found if isinstance(found, pl.DataFrame) else found.table.collect()
+        return found if isinstance(found, pl.DataFrame) else pl.concat(found.parts())

@@ -6,9 +6,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Self
 
 import httpx
@@ -71,8 +72,9 @@ class Service:
         self._stop()
         self._start()
 
-    def wait_for(self, url: str) -> None:
-        deadline = time.monotonic() + START_SECONDS
+    def wait_for(self, url: str, meanwhile: Sequence[Callable[[], object]] = ()) -> None:
+        """Chores are done in order, for as long as there is no answer."""
+        deadline, chores = time.monotonic() + START_SECONDS, iter(meanwhile)
         with httpx.Client(trust_env=False, verify=False, timeout=1) as client:  # Plain HTTP needs no certificates.
             while time.monotonic() < deadline:
                 if self.process.poll() is not None:
@@ -80,5 +82,5 @@ class Service:
                 with suppress(httpx.TransportError):
                     if client.get(url).is_success:
                         return
-                time.sleep(0.05)
+                next(chores, partial(time.sleep, 0.02))()
         raise NightcastError(f"The {self.name} did not start in {START_SECONDS} s; its log is {self.log}.")

@@ -4,7 +4,9 @@ import os
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib import import_module
 
 import httpx
 
@@ -14,6 +16,20 @@ from nightcast.tasks.storage.consoles import HOST, PREFECT_PORT, Ports, address,
 from nightcast.tasks.storage.environment import configure
 from nightcast.tasks.storage.home import home
 from nightcast.tasks.tracking import database
+
+
+def _open_mlflow() -> None:
+    with suppress(Exception):  # The stage that needs it will say what is wrong.
+        database.client()
+
+
+# What every flow comes to need, and would otherwise wait for.
+HEAD_START: list[Callable[[], object]] = [
+    partial(import_module, "torch"),
+    _open_mlflow,
+    lambda: import_module("nightcast.tasks.validate.gx").library(),
+    partial(import_module, "scipy.special"),
+]
 
 
 def free_port(wanted: int = 0, flag: str = "--prefect-port or --mlflow-port") -> int:
@@ -49,6 +65,11 @@ def start_prefect(port: int, full: bool) -> Iterator[Service]:
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
     }
+    if not full:  # Only the UI lists the kinds of block, and registering them takes a second.
+        env |= {
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+        }
     with (
         _pointed_at(port, port if full else Ports.last_used().prefect or PREFECT_PORT),
         Service("Prefect server", ["nightcast.server", str(port), "full" if full else "brief"], env) as server,
@@ -81,7 +102,7 @@ def prefect_server() -> Iterator[Callable[[], None]]:
     """A server for a command's flow: PREFECT_API_URL, or that of `nightcast up`, or one of its own.
 
     Enter it before importing Prefect. It yields at once, with a function that waits until the server answers,
-    so that the server starts while the command imports its flow.
+    so that the server starts while the command imports its flow and its libraries.
     """
     configure()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # The command speaks for itself.
@@ -93,7 +114,7 @@ def prefect_server() -> Iterator[Callable[[], None]]:
     else:
         with start_prefect(free_port(), full=False) as server:
             try:
-                yield lambda: server.wait_for(f"{os.environ['PREFECT_API_URL']}/health")
+                yield lambda: server.wait_for(f"{os.environ['PREFECT_API_URL']}/health", HEAD_START)
             finally:
                 _flush_prefect()
 

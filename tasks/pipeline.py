@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from nightcast.data_contracts.buffers import return_freed_memory
 from nightcast.data_contracts.errors import counted
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
@@ -20,8 +21,9 @@ from nightcast.models.evaluation.backtest import Scoring, Split
 from nightcast.models.local import analogues
 from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import evaluate
-from nightcast.tasks.ensemble.forecasting import ForecastTables, chunk_rows, predict
+from nightcast.tasks.ensemble.forecasting import chunk_rows, predict
 from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.ensemble.trained import Trained, ensemble
 from nightcast.tasks.featurize.features import featurize
 from nightcast.tasks.ingest.stage import ingest
@@ -37,7 +39,7 @@ from nightcast.tasks.totals.forecasting import Sampling, join_parts, settings_of
 from nightcast.tasks.totals.groups import Hierarchy
 from nightcast.tasks.totals.history import sum_history
 from nightcast.tasks.train.jobs import Failure, Job, Outcome, train
-from nightcast.tasks.train.plan import Plan, make_plan, plan_totals
+from nightcast.tasks.train.plan import Plan, for_training, make_plan, plan_totals
 from nightcast.tasks.validate.future import check_future
 from nightcast.tasks.validate.stages import validate, validate_forecast
 from nightcast.tasks.validate.verdicts import Verdict
@@ -64,6 +66,7 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
 def read(execute: Executor, config: Config, frame: Any = None, by: Sequence[str] = ()) -> tuple[Reading, list[Verdict]]:
     """Ingest a frame or else the config's own data, and hold it to the input contract."""
     reading = execute(ingest, config, frame, by)
+    return_freed_memory()
     return reading, execute(validate, reading, config)
 
 
@@ -86,8 +89,10 @@ def _fit(execute: Executor, config: Config, reading: Reading, plan: Plan) -> Tra
     """Featurize at each cutoff, train every model and seed, and combine those that succeed."""
     panel = reading.panel
     splits = featurize_folds(execute, panel, plan)
-    whole = featurized(execute, rebased(panel), plan.goal, plan.neighbours)
-    outcomes = backtest(execute, plan.jobs, plan.goal, splits, Scoring((plan.goal.metric,)), whole)
+    final = featurized(execute, rebased(for_training(panel, plan.backtest_series)), plan.goal, plan.neighbours)
+    outcomes = backtest(execute, plan.jobs, plan.goal, splits, Scoring((plan.goal.metric,)), final)
+    del splits, final
+    return_freed_memory()
     return execute(ensemble, config, reading, plan, outcomes)
 
 
@@ -114,7 +119,9 @@ def backtest(
     final: Panel | None = None,
 ) -> list[Outcome]:
     """Take each job through the folds, and on to `final`. Whatever one model does, the others go on."""
-    results = execute.attempt_each(train, [(job, goal, splits, scoring, final) for job in jobs])
+    # Without a final fit, the caller may be timing each model on the processor, which would count the others too.
+    thread_safe = [final is not None and job.model(goal).is_thread_safe for job in jobs]
+    results = execute.attempt_each(train, [(job, goal, splits, scoring, final) for job in jobs], thread_safe)
     outcomes: list[Outcome] = []
     for job, result in zip(jobs, results, strict=True):
         if isinstance(result, CacheError):
@@ -160,14 +167,19 @@ def _predict(
 ) -> ForecastTables:
     """In chunks. `drawn` marks the series whose paths will be drawn."""
     predictor.check_fits(panel)
-    ready = featurized(execute, predictor.rebased(panel), predictor.goal, predictor.neighbours)
+    shared = predictor.with_shared_features(panel)
     if predictor.calibration and (predictor.config.static or predictor.config.future):
-        placed = analogues.place(panel, predictor.goal, lambda rows: predictor.marginals(ready.take(rows)))
+        placed = analogues.place(
+            panel, predictor.goal, lambda rows: predictor.marginals(predictor.with_own_features(shared.take(rows)))
+        )
         predictor = replace(predictor, placed=placed)
     alone = replace(predictor, totals=None)
     calls = [
-        (alone, ready.take(rows), rows.start, days, None if drawn is None else drawn[rows])
-        for rows in chunk_rows(len(ready), predictor.goal.horizon)
+        (alone, shared.take(rows), rows.start, days, None if drawn is None else drawn[rows])
+        for rows in chunk_rows(len(panel), predictor.goal.horizon)
     ]
+    return_freed_memory()
     chunks = execute.each(predict, calls)
-    return ForecastTables(chunks, execute(validate_forecast, [chunk.profile for chunk in chunks], predictor.config))
+    return_freed_memory()
+    verdicts = execute(validate_forecast, [chunk.profile for chunk in chunks], predictor.config)
+    return ForecastTables(panel, predictor.config, chunks, verdicts)

@@ -15,8 +15,8 @@ from nightcast.data_contracts.settings.config import OF_PREDICT, OF_PREDICT_TO_F
 from nightcast.data_contracts.settings.loading import overridden
 from nightcast.data_contracts.settings.training import Grouping
 from nightcast.tasks import pipeline
-from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.stage import Executor
 from nightcast.tasks.storage import delivery
 from nightcast.tasks.totals import joint, tables

@@ -66,5 +66,5 @@ class Published:
             state = (folder / SERIES).stat() if (folder / SERIES).exists() else None
             stamp = (state.st_ino, state.st_mtime_ns) if state else (0, 0)
             if self._release is None or (self._release.folder, self._release.stamp) != (folder, stamp):
-                self._release = Release(folder, stamp, Results.read(folder).in_memory(), self.models)
+                self._release = Release(folder, stamp, Results.read(folder, in_memory=True), self.models)
             return self._release

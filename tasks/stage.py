@@ -71,14 +71,34 @@ class Executor:
         except Exception as error:
             return error
 
-    def attempt_each(self, function: Callable[..., R], calls: Sequence[tuple[Any, ...]]) -> list[R | Exception]:
-        """Run a stage once for each set of arguments. The calls may run side by side, so none may need another."""
-        return [self.attempt(function, *arguments) for arguments in with_progress(calls, function.__name__)]
+    def attempt_each(
+        self, function: Callable[..., R], calls: Sequence[tuple[Any, ...]], thread_safe: Sequence[bool] = ()
+    ) -> list[R | Exception]:
+        """Run a stage once for each set of arguments. The calls may run side by side, so none may need another.
 
-    def each(self, function: Callable[..., R], calls: Sequence[tuple[Any, ...]]) -> list[R]:
+        Those that are `thread_safe` do so even in this process, after the others.
+        """
+        together, results = [index for index, is_safe in enumerate(thread_safe) if is_safe], {}
+
+        def attempt(index: int) -> None:
+            results[index] = self.attempt(function, *calls[index])
+
+        turns = [[index] for index in range(len(calls)) if index not in together] + ([together] if together else [])
+        for turn in with_progress(turns, function.__name__):
+            if len(turn) == 1:
+                attempt(turn[0])
+            else:
+                from nightcast.models.threads import side_by_side
+
+                side_by_side(attempt, turn)
+        return [results[index] for index in range(len(calls))]
+
+    def each(
+        self, function: Callable[..., R], calls: Sequence[tuple[Any, ...]], thread_safe: Sequence[bool] = ()
+    ) -> list[R]:
         """The same, where every call must succeed."""
         results = []
-        for result in self.attempt_each(function, calls):
+        for result in self.attempt_each(function, calls, thread_safe):
             if isinstance(result, Exception):
                 raise result
             results.append(result)

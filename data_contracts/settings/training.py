@@ -105,7 +105,7 @@ class TrainingSettings(Settings):
     backtest_series: int = setting(
         10_000,
         "COUNT",
-        "Backtests use a fixed sample of at most so many series, or a preset's fewer. The final fit sees all",
+        "Backtests use a fixed sample of at most so many series, or a preset's fewer. The final fit sees no fewer",
         ge=1,
     )
     quantiles: Annotated[Levels, AfterValidator(_ascending)] = setting((0.1, 0.9), "A,B", "The quantiles to forecast")

@@ -16,6 +16,7 @@ from nightcast.models.arrays import row_mean, spread_rows
 from nightcast.models.corrections.examples import Rows
 from nightcast.models.networks.members import Dense
 from nightcast.models.pretrained.loss import pinball
+from nightcast.models.training.optimizers import AdamW
 from nightcast.models.training.trainer import rate_factor
 
 MEMBERS, WIDTH, BATCH = 4, 48, 256
@@ -75,15 +76,13 @@ class Mlp(nn.Module):
     def _learn(self, rows: Rows, steps: int, seed: int, deadline: float) -> None:
         inputs, misses, offsets = self.inputs(rows.table), torch.from_numpy(rows.misses), torch.from_numpy(rows.offsets)
         steps, random = min(steps, max(MAX_EPOCHS * len(misses) // BATCH, MIN_STEPS)), np.random.default_rng(seed)
-        optimizer = torch.optim.AdamW(self.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+        optimizer = AdamW(self.parameters(), WEIGHT_DECAY)
         for step in range(steps):
             if time.monotonic() > deadline:
                 break
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * rate_factor("one_cycle", step / steps)
+            rate = LEARNING_RATE * rate_factor("one_cycle", step / steps)
             batch = torch.from_numpy(random.integers(len(misses), size=(MEMBERS, BATCH)))
-            optimizer.zero_grad()
-            _loss(self(F.embedding(batch, inputs)), misses[batch], offsets[batch]).backward()
-            optimizer.step()
+            optimizer.step(_loss(self(F.embedding(batch, inputs)), misses[batch], offsets[batch]), rate)
 
     def save(self, path: Path) -> None:
         save_file(self.state_dict(), path)

@@ -6,6 +6,8 @@ Most of a small network's step is overhead, so further members cost little, and 
 import torch
 from torch import Tensor, nn
 
+from nightcast.models.randomness import generator
+
 
 class Dense(nn.Module):
     def __init__(self, members: int, inputs: int, outputs: int, zero: bool = False) -> None:
@@ -29,8 +31,9 @@ class Dropout(nn.Module):
         if not (self.training and self.rate):
             return x
         if len(self.strip) != 2 * x.numel():
-            self.strip = ((torch.rand(2 * x.numel()) > self.rate) / (1 - self.rate)).to(x)
-        return x * self.strip.narrow(0, int(torch.randint(x.numel(), ())), x.numel()).view(x.shape)
+            self.strip = ((torch.rand(2 * x.numel(), generator=generator()) > self.rate) / (1 - self.rate)).to(x)
+        first = int(torch.randint(x.numel(), (), generator=generator()))
+        return x * self.strip.narrow(0, first, x.numel()).view(x.shape)
 
 
 class Trunk(nn.Module):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,7 +11,6 @@ from torch import Tensor, nn
 
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Fitted
-from nightcast.models.hardware import device
 from nightcast.models.network import Batch, Network, Shape, Training, require_positive
 from nightcast.models.registry import register
 from nightcast.models.training.neural import FittedNetwork
@@ -117,15 +117,13 @@ def components(fitted: Fitted, panel: Panel) -> dict[str, np.ndarray] | None:
 
     They are in the data's units and sum to the forecast. The seasonal stack's constant wave counts as trend.
     """
-    if not isinstance(fitted, FittedNetwork) or not isinstance(network := fitted.module.network, Interpretable):
+    if not isinstance(fitted, FittedNetwork) or not isinstance(fitted.module.network, Interpretable):
         return None
-    forecast, windows, rows = fitted.predict(panel), fitted.layout.windows(panel), np.arange(len(panel))
+    forecast = fitted.predict(panel)
     trend = np.zeros_like(forecast)
-    for weights in fitted.checkpoints:
-        fitted.module.load_state_dict(weights)
-        for part in fitted.layout.chunks(len(panel)):
-            batch, frame = fitted.module.prepare(windows.batch(rows[part], panel.ends[part]).to(device()))
-            slow, cyclic = network.stacks(batch)
-            level = fitted.module.decode(slow + cyclic.mean(1, keepdim=True), frame)
-            trend[part] += level.cpu().numpy() / len(fitted.checkpoints)
+    for part, module, windows in fitted.batches(panel):
+        batch, frame = module.prepare(windows)
+        slow, cyclic = cast(Interpretable, module.network).stacks(batch)
+        level = module.decode(slow + cyclic.mean(1, keepdim=True), frame)
+        trend[part] += level.cpu().numpy() / len(fitted.checkpoints)
     return {"trend": trend, "seasonality": forecast - trend}

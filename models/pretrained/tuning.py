@@ -24,6 +24,7 @@ from nightcast.models.pretrained.past_windows import PastWindows, held_out_from,
 from nightcast.models.pretrained.transformer import Transformer
 from nightcast.models.pretrained.zero_shot import FittedPretrained, histories, lags_of
 from nightcast.models.registry import register
+from nightcast.models.training.optimizers import AdamW
 from nightcast.models.training.trainer import rate_factor
 
 CHECKS, PATIENCE = 6, 3
@@ -125,16 +126,13 @@ class Tuned(Model):
         """Leaves the network with the running average of its weights at their best check, perhaps the starting one."""
         learner = with_own_last_layers(network, self.options.blocks).train()
         parameters, averages = _trainable(learner), _trainable(network.eval())
-        optimizer = torch.optim.AdamW(parameters, weight_decay=0, fused=True)
+        optimizer = AdamW(parameters)
         random, history, losses = np.random.default_rng(self.seed + len(examples)), History(), []
         best, kept, misses = _judge(network, held_out), [weight.detach().clone() for weight in averages], 0
         for step in range(1, steps + 1):
-            optimizer.param_groups[0]["lr"] = self.options.learning_rate * rate_factor("one_cycle", step / steps)
+            rate = self.options.learning_rate * rate_factor("one_cycle", step / steps)
             batch = examples.take(torch.from_numpy(random.integers(len(examples), size=self.options.batch_size)))
-            optimizer.zero_grad()
-            (batch_loss := batch.loss(learner)).backward()
-            if nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True).isfinite():
-                optimizer.step()
+            optimizer.step(batch_loss := batch.loss(learner), rate, clip=1.0)
             for average, weight in zip(averages, parameters, strict=True):
                 average.data.lerp_(weight.data, min(AVERAGED / steps, 1))
             losses.append(batch_loss.detach())

@@ -79,6 +79,10 @@ class FittedPretrained(Probabilistic):
     network: Transformer
     history: History
 
+    @property
+    def is_thread_safe(self) -> bool:
+        return True
+
     def forecast(self, panel: Panel) -> Forecast:
         return forecast_panel(self.network, panel, self.model.goal)
 

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
+from torch import Tensor
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.panel import Panel
@@ -12,6 +13,8 @@ from nightcast.models.arrays import spread_rows
 
 MAX_LEVELS = 32
 CLIP = 6.0
+
+Values = TypeVar("Values", np.ndarray, Tensor)
 
 
 def _moments(values: np.ndarray) -> list[float]:
@@ -21,11 +24,11 @@ def _moments(values: np.ndarray) -> list[float]:
     return [float(seen.mean()), float(seen.std()) or 1.0, float(seen.min()), float(seen.max())]
 
 
-def _standardise(values: np.ndarray, moments: list[float]) -> np.ndarray:
+def standardise(values: Values, moments: list[float]) -> Values:
     """A value beyond the range that training saw counts as the end of that range."""
     mean, deviation, *extremes = moments
-    known = np.clip(values, extremes[0], extremes[1]) if extremes else values
-    return np.clip((known - mean) / deviation, -CLIP, CLIP)
+    known = values.clip(extremes[0], extremes[1]) if extremes else values
+    return ((known - mean) / deviation).clip(-CLIP, CLIP)
 
 
 def has_covariate(panel: Panel, role: str, name: str) -> bool:
@@ -77,19 +80,9 @@ class Encoder:
         """[series, static_width]. A missing number, or a level that training never saw, reads as the average."""
         columns = []
         for name, moments in self.numbers.items():
-            columns.append(_standardise(panel.static.get(name, np.full(len(panel), np.nan)), moments))
+            columns.append(standardise(panel.static.get(name, np.full(len(panel), np.nan)), moments))
         for name, levels in self.levels.items():
             hits = [panel.static.get(name, np.full(len(panel), None)) == level for level in levels]
             known = np.any(hits, axis=0)
-            columns += [_standardise(hit, m) * known for hit, m in zip(hits, levels.values(), strict=True)]
+            columns += [standardise(hit, m) * known for hit, m in zip(hits, levels.values(), strict=True)]
         return np.nan_to_num(np.array(columns, dtype=np.float32).reshape(len(columns), len(panel)).T)
-
-    def dynamic(self, role: str, panel: Panel, rows: np.ndarray, first: np.ndarray, width: int) -> np.ndarray:
-        """[rows, width, covariates] standardised values of the "past" or "future" covariates; NaN in gaps."""
-        known = getattr(self, role)
-        out = np.zeros((len(known), len(rows), width), dtype=np.float32)
-        for index, (name, moments) in enumerate(known.items()):
-            if has_covariate(panel, role, name):
-                values = panel.window(rows, first, width, name)
-                out[index] = values if self.raw else _standardise(values, moments)
-        return out.transpose(1, 2, 0)

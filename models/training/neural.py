@@ -1,8 +1,8 @@
 """A network as a model: builds it for a panel, trains it, predicts in chunks, and saves it without pickles."""
 
+import copy
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -19,10 +19,12 @@ from nightcast.models.arrays import signed_log, spread_rows
 from nightcast.models.base import Fitted, History, Model, Probabilistic
 from nightcast.models.hardware import device
 from nightcast.models.network import Batch, Network, Shape
+from nightcast.models.randomness import privately_seeded, seeded
 from nightcast.models.training import closed_form
 from nightcast.models.training.encoding import Encoder
 from nightcast.models.training.objective import SAMPLE_SERIES, Example, Objective, hold_out
 from nightcast.models.training.replay import Replay, summarised
+from nightcast.models.training.resident import is_worth_keeping
 from nightcast.models.training.scaling import Scaled
 from nightcast.models.training.trainer import Weights, snapshot, train
 from nightcast.models.training.windows import Sampler, Windows
@@ -31,14 +33,6 @@ from nightcast.models.traits import Traits
 SPARE_LOOKBACK = 2400  # Allowed however short the series are.
 CHUNK_CELLS = 1 << 19
 WARM_RATE = 0.5
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch for a block, and give the caller's random state back afterwards."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        yield
 
 
 @dataclass(frozen=True)
@@ -59,8 +53,8 @@ class Layout:
     def fitted(self) -> type["FittedNetwork"]:
         return FittedQuantiles if self.shape.quantiles else FittedNetwork
 
-    def windows(self, panel: Panel) -> Windows:
-        return Windows(panel, self.shape, self.encoder, self.cycles)
+    def windows(self, panel: Panel, resident: bool = False) -> Windows:
+        return Windows(panel, self.shape, self.encoder, self.cycles, device(), resident)
 
     def chunks(self, count: int) -> list[slice]:
         size = max(CHUNK_CELLS // (self.shape.lookback + self.shape.horizon), 16)
@@ -70,6 +64,10 @@ class Layout:
 @dataclass(frozen=True)
 class Neural(Model):
     network: type[Network] = field(kw_only=True)
+
+    @property
+    def is_thread_safe(self) -> bool:
+        return bool(vars(self.network).get("is_thread_safe"))
 
     def lay_out(self, panel: Panel) -> Layout:
         kind, options, goal = self.network, self.options, self.goal
@@ -112,13 +110,14 @@ class Neural(Model):
         layout = before.layout if before else self.lay_out(visible)
         module, objective = self.build(layout), Objective(visible, self.goal, options, device())
         seed = self.seed + int(panel.lengths.sum())  # A warm fit on more data draws other windows.
-        sampler, windows = Sampler(visible, layout.shape, options, seed), layout.windows(visible)
+        sampler = Sampler(visible, layout.shape, options, seed)
+        windows = layout.windows(visible, is_worth_keeping(visible, device()))
         if not sampler.size:
             raise NightcastError(f"No series is long enough to train {self.name!r}.")
         if before:
             module.load_state_dict(before.checkpoints[-1])
         elif options.scaler == "series":
-            values = windows.batch(*sampler.draw(4096)).y[:, -1].numpy()
+            values = windows.batch(*sampler.draw(4096)).y[:, -1].cpu().numpy()
             values = signed_log(values) if layout.log else values
             module.moments.copy_(torch.tensor([values.mean(), values.std() or 1.0]))
 
@@ -139,7 +138,7 @@ class Neural(Model):
         if module.summarises:
             source, held_out = Replay(module, draw, options.passes, seed), [summarised(module, e) for e in held_out]
         steps, rate = (max(round(effort * before.tuned), 1), WARM_RATE) if before else (options.steps, 1.0)
-        with seeded(seed):
+        with privately_seeded(seed) if self.is_thread_safe else seeded(seed):
             checkpoints, history = train(module, options, objective, source, held_out, steps, time_limit, rate)
         tuned = before.tuned if before else options.steps if history.stopped == "time limit" else history.best_step
         return layout.fitted(self, layout, module, checkpoints, history, tuned)
@@ -166,24 +165,26 @@ class FittedNetwork(Fitted):
     def __post_init__(self) -> None:
         self.module.load_state_dict(self.checkpoints[-1])
         self.module.eval()
+        self.modules = [*(copy.deepcopy(self.module) for _ in self.checkpoints[:-1]), self.module]
+        for module, weights in zip(self.modules, self.checkpoints[:-1], strict=False):
+            module.load_state_dict(weights)
 
     @property
     def trainable_weights(self) -> int:
         return sum(weight.numel() for weight in self.module.parameters() if weight.requires_grad)
 
-    def batches(self, panel: Panel) -> Iterator[tuple[slice, Batch]]:
-        """The last window of every series, once with each checkpoint in the module."""
+    def batches(self, panel: Panel) -> Iterator[tuple[slice, Scaled, Batch]]:
+        """The last window of every series, once for each checkpoint's module."""
         windows, rows, ends = self.layout.windows(panel), np.arange(len(panel)), panel.ends
-        for weights in self.checkpoints:
-            self.module.load_state_dict(weights)
+        for module in self.modules:
             for part in self.layout.chunks(len(panel)):
-                yield part, windows.batch(rows[part], ends[part]).to(device())
+                yield part, module, windows.batch(rows[part], ends[part])
 
     @torch.no_grad()
     def predict(self, panel: Panel) -> np.ndarray:
         forecast = np.zeros((len(panel), self.layout.shape.horizon), dtype=np.float32)
-        for part, batch in self.batches(panel):
-            forecast[part] += self.module(batch).cpu().numpy() / len(self.checkpoints)
+        for part, module, batch in self.batches(panel):
+            forecast[part] += module(batch).cpu().numpy() / len(self.checkpoints)
         if not np.isfinite(forecast).all():
             raise FloatingPointError(f"{self.model.name} gave forecasts that are not finite")
         return forecast
@@ -212,15 +213,19 @@ def _tamed(quantiles: Tensor, centre: Tensor, batch: Batch) -> Tensor:
 class FittedQuantiles(FittedNetwork, Probabilistic):
     """Its own forecast is the mean if it was trained on a squared error, and otherwise stands for the median."""
 
+    @property
+    def is_thread_safe(self) -> bool:
+        return self.model.is_thread_safe
+
     @torch.no_grad()
     def forecast(self, panel: Panel) -> Forecast:
         total, options = Forecast.empty(len(panel), self.layout.shape.horizon), self.model.options
         squared = (options.loss or (None if options.scaled_loss else self.model.goal.metric)) in ("mse", "rmse")
-        for part, batch in self.batches(panel):
-            summary = self.module.summarise(batch)
+        for part, module, batch in self.batches(panel):
+            summary = module.summarise(batch)
             assert summary.frame
-            centre, quantiles, _ = self.module.quantiles(summary, slice(None))
-            centre, quantiles = (self.module.decode(out, summary.frame) for out in (centre, quantiles[:, 0]))
+            centre, quantiles, _ = module.quantiles(summary, slice(None))
+            centre, quantiles = (module.decode(out, summary.frame) for out in (centre, quantiles[:, 0]))
             if not centre.isfinite().all():
                 raise FloatingPointError(f"{self.model.name} gave forecasts that are not finite")
             quantiles = _tamed(quantiles, centre, batch)

@@ -13,7 +13,9 @@ from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.folds import MIN_LENGTH, plan_folds
 from nightcast.models.network import Batch, Training
+from nightcast.models.randomness import generator
 from nightcast.models.training.losses import LOSSES
+from nightcast.models.training.resident import sent
 from nightcast.models.training.scaling import Scaled, Summary
 from nightcast.models.training.windows import Windows
 from nightcast.models.traits import Traits, mase_scale
@@ -51,10 +53,10 @@ class Objective:
 
     def example(self, windows: Windows, rows: np.ndarray, origins: np.ndarray) -> Example[Batch]:
         batch, (target, weight) = windows.batch(rows, origins), windows.targets(rows, origins)
-        scale = torch.from_numpy(self.scales[rows])[:, None]
+        scale = sent(self.scales[rows], self.device)[:, None]
         weight *= batch.mask.amax(1, keepdim=True) * ~scale.isnan()
         weight[:, : self.gap] = 0
-        return Example(batch.to(self.device), *(t.to(self.device) for t in (target, weight, scale.nan_to_num(1.0))))
+        return Example(batch, target, weight, scale.nan_to_num(1.0))
 
     def of(self, module: Scaled, example: Example) -> Tensor:
         """The mean loss. Quantiles add their pinball loss at a few random steps, in units of each window's noise."""
@@ -62,7 +64,9 @@ class Objective:
         if not module.network.shape.quantiles:
             return self.total(module(example.batch), example) / count
         summary = example.batch if isinstance(example.batch, Summary) else module.summarise(example.batch)
-        steps = torch.randperm(example.target.shape[1], device=self.device)[:QUANTILE_STEPS]
+        steps = sent(
+            torch.randperm(example.target.shape[1], generator=generator())[:QUANTILE_STEPS].numpy(), self.device
+        )
         centre, quantiles, noise = module.quantiles(summary, steps)
         centre, target, weight = centre.float(), example.target[:, steps], example.weight[:, steps]
         if summary.frame:

@@ -133,14 +133,17 @@ class Scaled(nn.Module):
         return replace(batch, y=self._scale(x, batch.mask, frame), level=level, lags=lags), frame
 
     def decode(self, out: Tensor, frame: Frame) -> Tensor:
+        scale = frame.scale
         if self.scaler == "revin":
             out = (out - self.shift) / (self.gain + EPSILON**2)
         elif self.scaler == "robust":
-            grown = (out / KNEE).clamp(-6, 6).exp()
-            out = (grown - 1 / grown) * (KNEE / 2)
-        out = out * frame.scale + frame.location
+            grown = (out / KNEE).clamp_(-6, 6).exp_()
+            out, scale = grown - grown.reciprocal(), scale * (KNEE / 2)
+        out = (out * scale).add_(frame.location)
         if not self.log:
             return out
+        if not out.requires_grad:
+            return out.abs().clamp_(max=80).expm1_().copysign_(out)
         sign = torch.where(out < 0, -1.0, 1.0)  # Unlike abs and sign, this keeps a gradient at 0.
         return sign * (sign * out).clamp(max=80).expm1()
 

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from nightcast.models.base import History
 from nightcast.models.network import Training
-from nightcast.models.training.cocob import Cocob
+from nightcast.models.threads import stop_if_abandoned
 from nightcast.models.training.objective import Example, Objective
+from nightcast.models.training.optimizers import AdamW, Cocob
 from nightcast.models.training.scaling import Scaled
 
 CHECKS = 10
@@ -41,8 +42,9 @@ def snapshot(module: nn.Module) -> Weights:
 @torch.no_grad()
 def validation_loss(module: nn.Module, objective: Objective, examples: Sequence[Example]) -> float:
     module.eval()
-    total = sum(float(objective.total(module(example.batch), example)) for example in examples)
-    return total / max(sum(float(example.weight.sum()) for example in examples), 1)
+    totals = [objective.total(module(example.batch), example) for example in examples]
+    counts = [example.weight.sum() for example in examples]
+    return sum(map(float, totals)) / max(sum(map(float, counts)), 1)  # Only now does it wait for the device.
 
 
 class Average:
@@ -76,12 +78,8 @@ def train(
 
     If the steps will not fit the time limit, the schedule is hurried through in its second half.
     """
-    parameters, started = list(module.parameters()), time.monotonic()
-    optimizer: torch.optim.Optimizer = (
-        Cocob(parameters)
-        if options.optimizer == "cocob"
-        else torch.optim.AdamW(parameters, weight_decay=options.weight_decay, fused=True)
-    )
+    weights, started = module.parameters(), time.monotonic()
+    optimizer = Cocob(weights) if options.optimizer == "cocob" else AdamW(weights, options.weight_decay)
     average, history = Average(module, options.ema), History()
     earlier: deque[Weights] = deque(maxlen=options.checkpoints - 1)
     best, kept, misses, losses, reported = math.inf, [snapshot(module)], 0, [], started
@@ -89,15 +87,13 @@ def train(
     for step in range(1, steps + 1):
         spent = (time.monotonic() - started) / time_limit if time_limit is not None else 0.0
         progress = min(max((step - 1) / steps, 2 * spent - 1), 1.0)
-        optimizer.param_groups[0]["lr"] = rate * options.learning_rate * rate_factor(options.schedule, progress)
+        stop_if_abandoned()
         if not module.training:
             module.train()
         loss = objective.of(module, draw())
-        optimizer.zero_grad()
-        (loss + module.network.penalty).backward()
-        if nn.utils.clip_grad_norm_(parameters, options.clip or math.inf, foreach=True).isfinite():
-            optimizer.step()
-            average.update(step)
+        learning_rate = rate * options.learning_rate * rate_factor(options.schedule, progress)
+        optimizer.step(loss + module.network.penalty, learning_rate, options.clip)
+        average.update(step)
         losses.append(loss.detach())
         history.steps = step
 

@@ -1,89 +1,65 @@
-"""Forecasts a panel in chunks, so that memory does not grow with the number of rows."""
+"""Forecasts a panel in chunks, so that memory does not grow with the number of series."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 
+from nightcast.data_contracts import buffers
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import id_table, with_labels
-from nightcast.models.local.fallback import EMPTY
+from nightcast.data_contracts.schemas import chance_name, quantile_name, step_table
+from nightcast.data_contracts.settings.config import Config
+from nightcast.models.local.fallback import CLOSED, EMPTY
 from nightcast.models.uncertainty.marginals import Marginals
-from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.predictor import Predictor, reason_column
 from nightcast.tasks.stage import stage
-from nightcast.tasks.storage.atomic import atomic
 from nightcast.tasks.validate.profiles import profile_forecast
-from nightcast.tasks.validate.verdicts import Verdict
 
 CHUNK_ROWS = 1_000_000
 
 logger = logging.getLogger(__name__)
 
 
+def number_columns(config: Config) -> list[str]:
+    return ["forecast", *map(quantile_name, config.quantiles), *map(chance_name, config.thresholds), "mean"]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The published forecast of some series, without their ids and times."""
+
+    values: np.ndarray  # [number_columns, series, steps]
+    reasons: np.ndarray  # For each series, the index of its fallback reason.
+    closed: np.ndarray  # [series, steps], as packed bits.
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        values = np.concatenate([part.values for part in parts], axis=1)
+        return cls(values, *(np.concatenate([getattr(part, name) for part in parts]) for name in ("reasons", "closed")))
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(self.values[:, rows], self.reasons[rows], self.closed[rows])
+
+    def table(self, panel: Panel, config: Config) -> pl.DataFrame:
+        """Without the id columns."""
+        columns = dict(zip(number_columns(config), self.values.astype(np.float64), strict=True))
+        is_closed = np.unpackbits(self.closed, axis=1, count=config.horizon)
+        why = reason_column(np.where(is_closed, CLOSED, self.reasons[:, None]).ravel())
+        return step_table(panel.grid, panel.ids, panel.ends + config.gap, columns).select(
+            pl.exclude("mean"), why, "mean"
+        )
+
+
 @dataclass(frozen=True)
 class Chunk:
-    """Its table is lazy, so that the stage cache can leave it on disk."""
-
-    table: pl.LazyFrame
+    numbers: Numbers
     profile: pl.DataFrame
     days: pl.DataFrame | None
-    reasons: np.ndarray  # For each series, the index of its fallback reason.
     marginals: Marginals | None  # Of the series whose paths will be drawn.
-
-
-@dataclass(frozen=True)
-class TotalsForecast:
-    table: pl.DataFrame
-    history: Panel  # A series for each total, in the table's order.
-
-
-@dataclass(frozen=True)
-class ForecastTables:
-    """A whole forecast that has met its contract."""
-
-    chunks: Sequence[Chunk]
-    verdicts: list[Verdict]
-    totals: TotalsForecast | None = None
-
-    @property
-    def table(self) -> pl.LazyFrame:
-        return pl.concat(chunk.table for chunk in self.chunks)
-
-    @property
-    def days(self) -> pl.DataFrame | None:
-        days = [chunk.days for chunk in self.chunks if chunk.days is not None]
-        return pl.concat(days) if days else None
-
-    @property
-    def reasons(self) -> np.ndarray:
-        return np.concatenate([chunk.reasons for chunk in self.chunks])
-
-    @property
-    def marginals(self) -> Marginals:
-        return Marginals.concatenate([chunk.marginals for chunk in self.chunks if chunk.marginals is not None])
-
-    def with_means(self, means: np.ndarray, metric: str) -> Self:
-        """With other [series, steps] means. Under RMSE, they are the forecast too."""
-        chunks, parts = [], np.split(means, np.cumsum([len(chunk.reasons) for chunk in self.chunks])[:-1])
-        for chunk, part in zip(self.chunks, parts, strict=True):
-            if (is_empty := chunk.reasons == EMPTY).any():
-                part = np.where(is_empty[:, None], np.nan, part)
-            column = pl.Series(part.ravel(), nan_to_null=True)
-            columns = dict.fromkeys(["mean", "forecast"] if metric == "rmse" else ["mean"], column)
-            chunks.append(replace(chunk, table=chunk.table.with_columns(**columns)))
-        return replace(self, chunks=chunks)
-
-    def write(self, path: Path) -> None:
-        """As Parquet, a chunk at a time."""
-        schema = self.table.clear().collect().to_arrow().schema
-        with atomic(path) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
-            for chunk in self.chunks:
-                writer.write_table(chunk.table.collect().to_arrow())
 
 
 def chunk_rows(series: int, horizon: int) -> list[slice]:
@@ -91,22 +67,32 @@ def chunk_rows(series: int, horizon: int) -> list[slice]:
     return [slice(first, first + size) for first in range(0, series, size)]
 
 
+def _forecast_block(predictor: Predictor, panel: Panel, days: bool, drawn: np.ndarray | None, rows: slice) -> Chunk:
+    config, gap, series = predictor.config, predictor.goal.gap, predictor.with_own_features(panel.take(rows))
+    outlook, reasons = predictor.outlook(series)
+    columns = [outlook.forecast, *map(outlook.quantile, config.quantiles), *map(outlook.above, config.thresholds)]
+    values = np.array([*columns, outlook.mean])[..., gap:]
+    values[:, reasons == EMPTY] = np.nan
+    closed = np.zeros(values.shape[1:], bool) if outlook.closed is None else outlook.closed[:, gap:]
+    numbers, marginals = Numbers(values, reasons.astype(np.int8), np.packbits(closed, axis=1)), None
+    if drawn is not None:
+        kept = np.flatnonzero(drawn[rows])
+        marginals = outlook.marginals.take(kept).after(gap).zero_at(reasons[kept, None] == EMPTY)
+    profile = profile_forecast(numbers.table(series, config), series, config)
+    return Chunk(numbers, profile, predictor.day_table(outlook) if days else None, marginals)
+
+
 @stage("predict-from-{first}", cached=True)
 def predict(predictor: Predictor, panel: Panel, first: int, days: bool, drawn: np.ndarray | None = None) -> Chunk:
-    """`panel` holds the featurized series from the row `first` on. `drawn` marks those whose paths will be drawn."""
-    tables, reasons, marginals = [], [], []
-    for rows, outlook, why in predictor.outlooks(panel):
-        tables.append(predictor.table(outlook, why))
-        reasons.append(why)
-        if drawn is not None:
-            kept = np.flatnonzero(drawn[rows])
-            marginals.append(outlook.marginals.take(kept).after(predictor.goal.gap).zero_at(why[kept, None] == EMPTY))
-    profile = profile_forecast(table := pl.concat(tables), panel, predictor.config)
+    """`panel` holds the series from the row `first` on. `drawn` marks those whose paths will be drawn."""
+    parts = predictor.by_block(partial(_forecast_block, predictor, panel, days, drawn), len(panel))
+    numbers = Numbers.concatenate([part.numbers for part in parts])
+    if first:
+        numbers = Numbers(buffers.on_disk(numbers.values), numbers.reasons, numbers.closed)
     logger.info("Forecast series %s to %s", f"{first + 1:,}", f"{first + len(panel):,}")
     return Chunk(
-        with_labels(table, id_table(panel.labels)).lazy(),
-        profile,
-        predictor.day_table(panel) if days else None,
-        np.concatenate(reasons),
-        Marginals.concatenate(marginals) if marginals else None,
+        numbers,
+        pl.concat([part.profile for part in parts], rechunk=True),
+        pl.concat(part.days for part in parts if part.days is not None) if days else None,
+        None if drawn is None else Marginals.concatenate([one.marginals for one in parts if one.marginals is not None]),
     )

@@ -1,8 +1,8 @@
 """A trained ensemble with all that it needs to forecast newer data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,8 +11,8 @@ from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.opening_times import closed_ahead
-from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import chance_name, id_table, quantile_name, step_table, with_labels
+from nightcast.data_contracts.panel import Panel, Rows
+from nightcast.data_contracts.schemas import chance_name, id_table, with_labels
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.base import Fitted, Goal
 from nightcast.models.ensemble import Ensemble
@@ -26,9 +26,12 @@ from nightcast.models.uncertainty.calibration import Calibration
 from nightcast.models.uncertainty.distribution import Distribution, Outlook
 from nightcast.models.uncertainty.intervals import Intervals, Spread, volatility
 from nightcast.models.uncertainty.marginals import Marginals
+from nightcast.tasks.featurize.features import featurize
 from nightcast.tasks.validate.future import check_future
 
 POINTS_AT_ONCE = 100_000  # Each has all its quantiles, from every member.
+
+R = TypeVar("R")
 
 
 def reason_column(reasons: np.ndarray) -> pl.Series:
@@ -52,7 +55,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class Predictor:
-    """Its methods take a panel that has its features attached, or a chunk of one."""
+    """Its methods forecast a panel that is `ready`."""
 
     config: Config
     goal: Goal
@@ -99,6 +102,20 @@ class Predictor:
     def rebased(self, panel: Panel) -> Panel:
         """The panel as the members learnt to see it, before its features are found."""
         return rebased(panel) if self.calibration else panel
+
+    def with_shared_features(self, panel: Panel) -> Panel:
+        """Neighbours are found among all the series. A panel that has them is small, and gets all its features here."""
+        return self._featurized(panel) if self.neighbours else panel
+
+    def with_own_features(self, series: Panel) -> Panel:
+        """Some of the series that `with_shared_features` gave, ready to be forecast."""
+        return series if self.neighbours else self._featurized(series)
+
+    def _featurized(self, panel: Panel) -> Panel:
+        return featurize(own := self.rebased(panel), self.goal.seasons, self.neighbours).attach(own)
+
+    def ready(self, panel: Panel, rows: Rows = slice(None)) -> Panel:
+        return self.with_own_features(self.with_shared_features(panel).take(rows))
 
     def outlook(self, panel: Panel) -> tuple[Published, np.ndarray]:
         """What may happen to each series, and the index of its fallback reason."""
@@ -153,31 +170,24 @@ class Predictor:
     def _around(self, centre: np.ndarray, panel: Panel, traits: Traits) -> Spread:
         return self.intervals.around(centre, volatility(panel, self.goal, traits), traits)
 
-    def outlooks(self, panel: Panel) -> Iterator[tuple[slice, Published, np.ndarray]]:
-        """As `outlook`, for a block of rows at a time."""
+    def by_block(self, function: Callable[[slice], R], series: int) -> list[R]:
+        """For each block of the rows. The blocks go side by side if every member allows it."""
+        from nightcast.models.threads import side_by_side
+
         size = max(POINTS_AT_ONCE // self.goal.horizon, 1)
-        for first in range(0, len(panel), size):
-            yield (rows := slice(first, first + size)), *self.outlook(panel.take(rows))
+        blocks = [slice(first, first + size) for first in range(0, series, size)]
+        may_share = all(one.is_thread_safe for one in self.members)
+        return side_by_side(function, blocks) if may_share else list(map(function, blocks))
 
     def marginals(self, panel: Panel) -> Marginals:
-        return Marginals.concatenate([outlook.marginals for _, outlook, _ in self.outlooks(panel)])
+        return Marginals.concatenate(
+            self.by_block(lambda rows: self.outlook(panel.take(rows))[0].marginals, len(panel))
+        )
 
-    def table(self, outlook: Published, reasons: np.ndarray) -> pl.DataFrame:
-        """Without the id columns."""
-        columns, gap, panel = {"forecast": outlook.forecast}, self.goal.gap, outlook.panel
-        columns |= {quantile_name(level): outlook.quantile(level) for level in self.config.quantiles}
-        columns |= {chance_name(threshold): outlook.above(threshold) for threshold in self.config.thresholds}
-        published = {name: one[:, gap:].astype(np.float64) for name, one in (columns | {"mean": outlook.mean}).items()}
-        for column in published.values():
-            column[reasons == fallback.EMPTY] = np.nan
-        by_step = np.broadcast_to(reasons[:, None], outlook.mean.shape)
-        by_step = by_step if outlook.closed is None else np.where(outlook.closed, fallback.CLOSED, by_step)
-        why = reason_column(by_step[:, gap:].ravel())
-        return step_table(panel.grid, panel.ids, panel.ends + gap, published).select(pl.exclude("mean"), why, "mean")
-
-    def day_table(self, panel: Panel) -> pl.DataFrame:
-        days, thresholds = exceedance.Days.of(panel, self.goal.horizon, self.config.hours_end), self.config.thresholds
-        mean, chances = days.chances(self.outlook(panel)[0], thresholds)
+    def day_table(self, outlook: Published) -> pl.DataFrame:
+        panel, thresholds = outlook.panel, self.config.thresholds
+        days = exceedance.Days.of(panel, self.goal.horizon, self.config.hours_end)
+        mean, chances = days.chances(outlook, thresholds)
         columns = {"series_id": pl.Series(panel.ids[days.windows].tolist(), dtype=pl.String), "day": days.dates}
         table = pl.DataFrame(columns | {"mean": mean} | dict(zip(map(chance_name, thresholds), chances, strict=True)))
         table = with_labels(table, id_table(panel.labels), days.windows)

@@ -6,17 +6,20 @@ cells. `covariates` adds what else is known. `assembly` calls them in that order
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from nightcast.data_contracts.digits import Digits
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.data_contracts.locations import is_database
 from nightcast.data_contracts.reading import Reading
 from nightcast.data_contracts.settings.reading import Source
 from nightcast.data_contracts.settings.training import TrainingSettings
 from nightcast.tasks.ingest import bundled
 from nightcast.tasks.ingest.assembly import assemble
-from nightcast.tasks.ingest.files.formats import open_tables
+from nightcast.tasks.ingest.files.formats import open_files, open_tables
 from nightcast.tasks.ingest.files.frames import from_frame
+from nightcast.tasks.ingest.files.paths import paths_of
 from nightcast.tasks.ingest.table import Table
 
 DEFAULT_STEPS_AHEAD = 1000
@@ -27,13 +30,35 @@ def read(source: Source, frame: Any = None, by: Sequence[str] = ()) -> Reading:
 
     The columns of `totals` and of `by` become labels, where the data or a joined file has them.
     """
+    if frame is not None:
+        return _read_tables([from_frame(frame)], source, by)
+    if source.data is None:
+        raise NightcastError("The settings name no data: set `data` to a file or a folder.")
+    if source.data in bundled.TABLES:
+        return _read_tables([bundled.TABLES[source.data](source)], source, by)
+    if is_database(source.data):
+        return _read_tables(open_tables(source.data, source), source, by)
+    return read_files(paths_of(source.data), source, by)
+
+
+def read_files(paths: Sequence[Path], source: Source, by: Sequence[str] = ()) -> Reading:
+    tables = None
+    try:
+        return _read_tables(tables := open_files(paths, source, may_join=True), source, by)
+    except NightcastError:
+        if len(paths) == 1 or (tables and all(table.files == 1 for table in tables)):
+            raise
+    return _read_tables(open_files(paths, source), source, by)  # One by one, so that the error names its file.
+
+
+def _read_tables(tables: Sequence[Table], source: Source, by: Sequence[str]) -> Reading:
     groups = [*source.label_columns, *by] if isinstance(source, TrainingSettings) else by
     if isinstance(source, TrainingSettings) and source.compare and not source.inferred:
-        return _with_compared(source, source.compare, frame, groups)
-    return assemble(_tables(source, frame), source, _steps_ahead(source), groups)
+        return _with_compared(tables, source, source.compare, groups)
+    return assemble(tables, source, _steps_ahead(source), groups)
 
 
-def _with_compared(source: Source, column: str, frame: Any, groups: Sequence[str]) -> Reading:
+def _with_compared(tables: Sequence[Table], source: Source, column: str, groups: Sequence[str]) -> Reading:
     """The column is read as a future covariate would be, and then taken out of the models' sight."""
     if source.aggregate or column in (*source.static, *source.past, *source.future):
         raise NightcastError(
@@ -41,23 +66,13 @@ def _with_compared(source: Source, column: str, frame: Any, groups: Sequence[str
             "or the rows are combined with `aggregate`."
         )
     widened = source.model_copy(update={"future": (*source.future, column)})
-    reading = assemble(_tables(source, frame), widened, _steps_ahead(source), groups)
+    reading = assemble(tables, widened, _steps_ahead(source), groups)
     future = dict(reading.panel.future)
     if column not in future:
         raise NightcastError(f"`compare` needs numbers, and the column {column!r} holds text.")
     compared = replace(reading.panel, values=future.pop(column), digits=Digits())
     newer = reading.source.model_copy(update={"future": source.future})
     return replace(reading, panel=replace(reading.panel, future=future), source=newer, compared=compared)
-
-
-def _tables(source: Source, frame: Any) -> list[Table]:
-    if frame is not None:
-        return [from_frame(frame)]
-    if source.data is None:
-        raise NightcastError("The settings name no data: set `data` to a file or a folder.")
-    if source.data in bundled.TABLES:
-        return [bundled.TABLES[source.data](source)]
-    return open_tables(source.data, source)
 
 
 def _steps_ahead(source: Source) -> int:

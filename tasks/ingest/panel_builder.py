@@ -25,12 +25,14 @@ def build_panel(covariates: Covariates, roles: Roles, lengths: np.ndarray) -> tu
     ids, key, target = _series(covariates.scan, gridded, roles)
     static = {name: covariates.static[name][key] for name in source.static}
     labels = {name: column[key] for name, column in covariates.labels.items()}
+    if len(roles.id) == 1 and np.array_equal(labels[roles.id[0]], ids):
+        labels[roles.id[0]] = ids  # A million names are then held once.
     if targets > 1 and (roles.id or source.target):
         for columns in (static, labels):
             columns.setdefault(VARIABLE, np.array(roles.target, dtype=object)[target])
     id_columns = dict.fromkeys([*roles.id, VARIABLE] if targets > 1 and roles.id else roles.id)
     cells = gridded.values.shape[1]
-    check_size(cells * targets * (1 + len(covariates.dynamic)))
+    check_size(cells * targets * (1 + len(covariates.dynamic)), mapped=not covariates.dynamic)
     future = [*source.future, HOLIDAY] if source.holidays else source.future
     panel = Panel(
         grid=gridded.grid,

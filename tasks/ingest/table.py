@@ -13,6 +13,7 @@ BATCH_CELLS = 2_000_000
 HEAD_CELLS = 100_000
 MIN_BATCH_ROWS = 1000
 MIN_HEAD_ROWS = 20
+FILE_STEM = "\0file"  # The column in which a table of several files gives each row's.
 
 Batches = Callable[[Sequence[str], Sequence[str]], Iterator[pl.DataFrame]]
 
@@ -28,6 +29,7 @@ class Table:
     layout: str | None = None  # Set by formats that come as series_id, time and y.
     notes: tuple[Note, ...] = ()
     time: tuple[str, ...] = ()  # Set by a step that has moved a part of the time out of the header.
+    files: int = 1
 
     @cached_property
     def columns(self) -> pl.Schema:

@@ -14,6 +14,7 @@ from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.ledger import Cause, Ledger, Night, Training
 from nightcast.tasks.stage import Executor, stage
 from nightcast.tasks.totals.history import sum_history
+from nightcast.tasks.train.plan import for_training
 
 GATE_DAYS = 7
 
@@ -62,12 +63,12 @@ def warm_member(name: str, fitted: Fitted, history: Panel, effort: float, time_l
 
 def train_warm(execute: Executor, config: Config, champion: Predictor, history: Panel) -> tuple[Predictor, float]:
     """The champion with its members trained on, and the seconds that they took. Its weights and intervals stay."""
-    ready = pipeline.featurized(execute, champion.rebased(history), champion.goal, champion.neighbours)
+    sample = history if champion.neighbours else for_training(history, config.backtest_series)
+    ready = pipeline.featurized(execute, champion.rebased(sample), champion.goal, champion.neighbours)
     before = [(name, fitted) for name, seeds in champion.ensemble.members.items() for fitted in seeds]
     time_limit = config.time_limit and config.time_limit / len(before)
-    after = execute.each(
-        warm_member, [(name, fitted, ready, config.warm_effort, time_limit) for name, fitted in before]
-    )
+    calls = [(name, fitted, ready, config.warm_effort, time_limit) for name, fitted in before]
+    after = execute.each(warm_member, calls, [fitted.model.is_thread_safe for _, fitted in before])
     members = {name: [one.fitted for one in after if one.name == name] for name in champion.ensemble.members}
     ensemble = replace(champion.ensemble, members=members)
     totals, seconds = champion.totals, sum(one.seconds for one in after)

@@ -9,12 +9,10 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import spread_rows
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import LABELS, average, error_scale, point_errors
-from nightcast.tasks import pipeline
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.nightly.ledger import Gate, is_far_worse
 from nightcast.tasks.nightly.monitoring import baseline
 from nightcast.tasks.report.verdict import baseline_errors
-from nightcast.tasks.stage import Executor
 
 MIN_ORIGINS, MAX_ORIGINS = 4, 24
 WINDOWS = 2000
@@ -22,8 +20,7 @@ WINDOWS = 2000
 
 def _forecast(predictor: Predictor, history: Panel) -> np.ndarray:
     predictor.check_fits(history)
-    ready = pipeline.featurized(Executor(), predictor.rebased(history), predictor.goal, predictor.neighbours)
-    return predictor.outlook(ready)[0].forecast
+    return predictor.outlook(predictor.ready(history))[0].forecast
 
 
 def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.ndarray]]:

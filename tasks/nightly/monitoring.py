@@ -1,7 +1,7 @@
 """Scores the forecasts that were issued against the actuals that have come, on a fixed sample of a large panel."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,9 @@ from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import error_scale, point_errors, ratio, terms
 from nightcast.models.rebasing import rebased
 from nightcast.tasks.ensemble.evaluation import errors_by_series, no_errors
-from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.segments import segments
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import numbered, numbers_in, root_of
 from nightcast.tasks.nightly.ledger import Accuracy, Ledger, Score
@@ -34,7 +34,7 @@ def baseline(name: str, goal: Goal, history: Panel) -> np.ndarray:
     return history.with_base(registry.create(name, goal).fit(history).predict(history))
 
 
-def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.DataFrame:
+def sample_of(predictor: Predictor, panel: Panel, forecast_of: Callable[[np.ndarray], pl.DataFrame]) -> pl.DataFrame:
     """A row per sampled series, with all that scoring needs and that is known only at the time of issue."""
     config, goal = predictor.config, predictor.goal
     rows = np.flatnonzero(panel.lengths > 0)
@@ -42,9 +42,9 @@ def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.
     history, levels = panel.take(rows), config.quantiles
     bounds = {"low": quantile_name(levels[0]), "high": quantile_name(levels[-1])} if len(levels) > 1 else {}
     arrays = {name: baseline(name, goal, history)[:, goal.gap :] for name in COMPARED[1:]}
+    forecast = forecast_of(rows)
     for name, column in ({"forecast": "forecast"} | bounds).items():
-        values = forecast.select(column).collect().to_series()
-        arrays[name] = values.to_numpy().reshape(len(panel), -1)[rows]
+        arrays[name] = forecast[column].to_numpy().reshape(len(rows), -1)
     scale = error_scale(history, goal.season)
     facts = {"series_id": history.ids.tolist(), "first": history.ends + goal.gap, "scale": scale}
     facts |= {} if history.weights is None else {"weight": history.weights}
@@ -53,10 +53,10 @@ def sample_of(predictor: Predictor, panel: Panel, forecast: pl.LazyFrame) -> pl.
 
 
 def write_samples(predictor: Predictor, panel: Panel, tables: ForecastTables, folder: Path) -> None:
-    sample_of(predictor, panel, tables.table).write_parquet(folder / SAMPLE)
+    sample_of(predictor, panel, tables.of_series).write_parquet(folder / SAMPLE)
     if totals := tables.totals:
         levels = pl.DataFrame({"series_id": totals.history.ids.tolist(), LEVEL: totals.history.static[LEVEL].tolist()})
-        sample = sample_of(predictor, totals.history, totals.table.lazy())
+        sample = sample_of(predictor, totals.history, totals.of_series)
         sample.join(levels, on="series_id", maintain_order="left").write_parquet(folder / TOTALS_SAMPLE)
 
 

@@ -12,8 +12,8 @@ from nightcast.models.custom import UnnamedModelError
 from nightcast.tasks import pipeline
 from nightcast.tasks.datasets.page_names import unknown_pages_sentence
 from nightcast.tasks.ensemble.evaluation import evaluate
-from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.ensemble.trained import Trained
 from nightcast.tasks.nightly import (
     alerts,

@@ -9,9 +9,9 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.settings.config import Config
-from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.ensemble.saving import IN_RUN, load_model, write_model
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.nightly import alerts, monitoring, report
 from nightcast.tasks.nightly.disk import numbered, numbers_in, read_record, root_of
 from nightcast.tasks.nightly.intake import Active

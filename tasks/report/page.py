@@ -12,11 +12,10 @@ from nightcast.data_contracts.reading import Reading
 from nightcast.models.evaluation.metrics import LABELS
 from nightcast.models.local.fallback import MODELLED, REASONS
 from nightcast.models.statistics import mean_autocorrelation
-from nightcast.models.traits import Traits
 from nightcast.tasks.ensemble.evaluation import Evaluation
 from nightcast.tasks.ensemble.explanation import rank_covariates
-from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.ensemble.trained import Trained
 from nightcast.tasks.report.charts import Chart, Line, chart
 from nightcast.tasks.report.decomposition import decompositions
@@ -120,7 +119,7 @@ class Findings:
         panel = self.reading.panel
         reasons = self.forecast.reasons
         fallbacks = Counter(REASONS[reason] for reason in reasons[reasons != MODELLED])
-        observed = int(Traits.of(panel).observed.sum())
+        observed = sum(int(np.count_nonzero(~np.isnan(block))) for _, block in panel.blocks())
         return {"observed": observed, "missing": int(panel.lengths.sum()) - observed, "fallbacks": fallbacks}
 
     def page(self, alone: bool = False) -> str:

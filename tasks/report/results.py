@@ -1,8 +1,8 @@
 """A forecast with each series' recent history and errors, in which one series can be looked up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,12 +13,13 @@ from pydantic import BaseModel
 from nightcast.data_contracts.errors import NightcastError, suggest
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.schemas import chance_name, quantile_name
-from nightcast.models.arrays import row_mean
+from nightcast.data_contracts.schemas import quantile_name
 from nightcast.models.evaluation.metrics import LABELS
-from nightcast.tasks.ensemble.forecasting import ForecastTables
+from nightcast.models.traits import recent_sizes
+from nightcast.tasks.ensemble.forecasting import number_columns
 from nightcast.tasks.ensemble.predictor import Predictor, reason_column
-from nightcast.tasks.storage.tables import scan
+from nightcast.tasks.ensemble.tables import ForecastTables, steps_of, written_together
+from nightcast.tasks.storage.tables import in_parts, scan
 
 FORECAST, TOTALS, SERIES = "forecast.parquet", "totals.parquet", "series.parquet"
 LISTED = ("series_id", "size", "error", "bias", "fallback", "alerts")
@@ -26,6 +27,7 @@ MAX_HISTORY, MAX_HISTORY_VALUES = 1000, 12_000_000
 MAX_SUGGESTED, ROWS_AT_ONCE = 2000, 1_000_000
 
 Sort = Literal["series_id", "size", "error", "bias", "fallback", "alerts"]
+Lookup = Callable[[np.ndarray], pl.DataFrame]  # From some series' rows, which must ascend.
 
 
 class Facts(BaseModel):
@@ -60,22 +62,43 @@ def row_named(names: pl.Series, name: str, may_guess: bool = False) -> int:
     raise NightcastError(f"There is no series {name[:200]!r}. {suggest(name[:200], choices)}")
 
 
-def _histories(panel: Panel, width: int) -> pl.DataFrame:
-    window = panel.exact_window if panel.has_digits().any() else panel.window
-    history = window(slice(None), panel.ends - width, width)
-    names, sizes = pl.Series(panel.ids.tolist(), dtype=pl.String), row_mean(np.abs(history[:, -max(width // 3, 1) :]))
-    return pl.DataFrame({"series_id": names, "end": panel.ends, "size": sizes.astype(float), "history": history})
+def _listed(panel: Panel, width: int) -> pl.DataFrame:
+    sizes = pl.Series(recent_sizes(panel, max(width // 3, 1)), nan_to_null=True)
+    return pl.DataFrame({"series_id": pl.Series(panel.ids.tolist(), dtype=pl.String), "size": sizes})
+
+
+def _histories(panel: Panel, width: int, exact: bool, rows: np.ndarray) -> pl.DataFrame:
+    ends = panel.ends[rows]
+    return pl.DataFrame(
+        {"end": ends, "history": (panel.exact_window if exact else panel.window)(rows, ends - width, width)}
+    )
+
+
+def _joined(parts: Lookup, count: int, totals: Lookup) -> Lookup:
+    """The rows past the first `count` are those of the totals."""
+
+    def look_up(rows: np.ndarray) -> pl.DataFrame:
+        found = [(parts, rows[rows < count]), (totals, rows[rows >= count] - count)]
+        return pl.concat([source(own) for source, own in found if len(own)], how="diagonal_relaxed")
+
+    return look_up
+
+
+def _in_table(table: pl.LazyFrame, steps: int, rows: np.ndarray) -> pl.DataFrame:
+    """Where each series has so many `steps`. Only the stretch that holds them is read, and that a part at a time."""
+    rows = steps_of(rows, steps)
+    parts = np.split(rows, np.flatnonzero(np.diff(rows // ROWS_AT_ONCE)) + 1)
+    return pl.concat(table.slice(int(p[0]), int(p[-1] - p[0]) + 1).collect()[p - p[0]].rechunk() for p in parts)
 
 
 @dataclass(frozen=True)
 class Results:
-    """`index` and `details` have a row for each series, and then for each total, in the order of the forecasts."""
+    """Its rows are the series, and then the totals, in the order of the forecasts."""
 
     facts: Facts
     index: pl.DataFrame
-    details: pl.LazyFrame  # Its history, and an earlier forecast of it.
-    forecast: pl.LazyFrame
-    totals: pl.LazyFrame | None
+    details: Lookup  # Its row of the index, its history, and an earlier forecast of it.
+    forecasts: Lookup
 
     @classmethod
     def of(
@@ -91,53 +114,67 @@ class Results:
         config, goal, totals = predictor.config, predictor.goal, tables.totals
         wanted = min(max(4 * goal.horizon, 4 * goal.season, 40), MAX_HISTORY, int(panel.lengths.max()))
         width = max(min(wanted, max(MAX_HISTORY_VALUES // len(panel), goal.horizon)), 1)
-        table = _histories(panel, width).with_columns(reason_column(tables.reasons))
+        index = _listed(panel, width).with_columns(reason_column(tables.reasons))
         counts = (errors.clear() if alerts is None else alerts).group_by("series_id").agg(alerts=pl.len())
-        for more in (errors, counts):
-            table = table.join(more, on="series_id", how="left", maintain_order="left")
+        for more in (errors.select("series_id", "error", "bias").with_row_index("scored"), counts):
+            index = index.join(more, on="series_id", how="left", maintain_order="left")
+        exact = bool(panel.has_digits().any())
+        histories: Lookup = partial(_histories, panel, width, exact)
+        forecasts: Lookup = tables.of_series
         if totals:
-            sums = _histories(totals.history, width).cast({"history": table["history"].dtype})
-            table = pl.concat([table, sums], how="diagonal")
-        table = table.with_columns(pl.col("size").fill_nan(None), pl.col("alerts").fill_null(0))
+            index = pl.concat([index, _listed(totals.history, width)], how="diagonal")
+            histories = _joined(histories, len(panel), partial(_histories, totals.history, width, exact))
+            forecasts = _joined(forecasts, len(panel), totals.of_series)
+        scored, index = index["scored"], index.with_columns(pl.col("alerts").fill_null(0)).select(LISTED)
+
+        def details(rows: np.ndarray) -> pl.DataFrame:
+            before = errors.select(pl.col("earlier_first", "earlier").gather(scored.gather(rows)))
+            return pl.concat([index[rows], histories(rows), before], how="horizontal")
+
         quantiles = [quantile_name(level) for level in config.quantiles]
         facts = Facts(
             grid=panel.grid,
             gap=goal.gap,
             horizon=config.horizon,
             metric=LABELS[goal.metric],
-            columns=["forecast", *quantiles, *map(chance_name, config.thresholds), "mean"],
+            columns=number_columns(config),
             band=[quantiles[0], quantiles[-1]] if len(quantiles) > 1 else quantiles,
             earlier=earlier,
             totals=len(totals.history) if totals else 0,
         )
-        return cls(facts, table.select(LISTED), table.lazy(), tables.table, totals.table.lazy() if totals else None)
+        return cls(facts, index, details, forecasts)
 
     def write(self, folder: Path) -> None:
         """Beside the forecast's own tables."""
-        metadata = {"nightcast": self.facts.model_dump_json()}
-        self.details.collect().write_parquet(folder / SERIES, compression="lz4", statistics=False, metadata=metadata)
+        parts, metadata = (
+            written_together(len(self.index), self.facts.horizon),
+            {"nightcast": self.facts.model_dump_json()},
+        )
+        table = in_parts(lambda: map(self.details, parts), self.details(parts[0][:1]).schema)
+        table.sink_parquet(
+            folder / SERIES, compression="lz4", statistics=False, row_group_size=len(parts[0]), metadata=metadata
+        )
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, in_memory: bool = False) -> Self:
+        """`in_memory` is for many lookups, which then outlive the files."""
         if not (folder / SERIES).is_file():
             raise NightcastError(
                 f"{folder} has no {SERIES}. Give the folder of a run, or the config of a night that has run; "
                 "if it is from an earlier Nightcast, run it again."
             )
         facts = Facts.model_validate_json(pl.read_parquet_metadata(folder / SERIES)["nightcast"])
-        details, forecast, totals = (scan(folder / name) for name in (SERIES, FORECAST, TOTALS))
-        return cls(facts, details.select(LISTED).collect(), details, forecast, totals if facts.totals else None)
 
-    def in_memory(self) -> Self:
-        """For many lookups, which then outlive the files. A row's text is its series', so the forecast keeps none."""
-        kept = ["time", *self.facts.columns]
-        details, forecast = (table.collect().rechunk().lazy() for table in (self.details, self.forecast.select(kept)))
-        return replace(
-            self,
-            details=details,
-            forecast=forecast,
-            totals=self.totals.collect().lazy() if self.totals is not None else None,
-        )
+        def opened(name: str, steps: int, *columns: str) -> Lookup:
+            table = scan(folder / name).select(*columns)
+            return partial(_in_table, table.collect().rechunk().lazy() if in_memory else table, steps)
+
+        index = scan(folder / SERIES).select(LISTED).collect()
+        forecasts = opened(FORECAST, facts.horizon, "time", *facts.columns)
+        if facts.totals:
+            totals = opened(TOTALS, facts.horizon, "time", *facts.columns)
+            forecasts = _joined(forecasts, len(index) - facts.totals, totals)
+        return cls(facts, index, opened(SERIES, 1, "*"), forecasts)
 
     @cached_property
     def _lowered(self) -> pl.Series:
@@ -153,21 +190,9 @@ class Results:
 
     def forecast_of(self, rows: Sequence[int] | np.ndarray) -> pl.DataFrame:
         """The time and the numbers of each of their steps. The rows must ascend."""
-        horizon, parts, rows = self.facts.horizon, len(self.index) - self.facts.totals, np.asarray(rows)
-        tables = []
-        for table, own in ((self.forecast, rows[rows < parts]), (self.totals, rows[rows >= parts] - parts)):
-            if table is not None and len(own):
-                cells = (own[:, None] * horizon + np.arange(horizon)).ravel()
-                tables.append(_rows(table.select("time", *self.facts.columns), cells))
-        return pl.concat(tables)
+        return self.forecasts(np.asarray(rows)).select("time", *self.facts.columns)
 
     def view(self, rows: Sequence[int] | np.ndarray) -> pl.DataFrame:
         """All that the page shows of each, with a list for each of the forecast's columns."""
         numbers = self.forecast_of(rows).select(pl.col(self.facts.columns).reshape((-1, self.facts.horizon)))
-        return _rows(self.details, np.asarray(rows)).hstack(numbers)
-
-
-def _rows(table: pl.LazyFrame, rows: np.ndarray) -> pl.DataFrame:
-    """In ascending order. Only the stretch that holds them is read, and that a part at a time."""
-    parts = np.split(rows, np.flatnonzero(np.diff(rows // ROWS_AT_ONCE)) + 1)
-    return pl.concat(table.slice(int(p[0]), int(p[-1] - p[0]) + 1).collect()[p - p[0]].rechunk() for p in parts)
+        return self.details(np.asarray(rows)).hstack(numbers)

@@ -8,8 +8,8 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.locations import last_name
 from nightcast.data_contracts.settings.config import Config
 from nightcast.models.uncertainty.exceedance import has_days
-from nightcast.tasks.ensemble.forecasting import ForecastTables
 from nightcast.tasks.ensemble.saving import IN_RUN, MANIFEST, model_files, write_model
+from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.ingest.stage import input_files
 from nightcast.tasks.report.page import Findings
 from nightcast.tasks.report.results import FORECAST, SERIES, TOTALS
@@ -55,7 +55,7 @@ def destination(config: Config, grid: Grid) -> OwnedFolder:
 
 def write_forecast(forecast: ForecastTables, verdicts: list[Verdict], config: Config, folder: Path) -> None:
     """Write a forecast's tables, and the Data Docs of both contracts, into a folder that is being filled."""
-    forecast.write(folder / FORECAST)
+    write_table(forecast.table, folder / FORECAST)
     if (days := forecast.days) is not None:
         write_table(days, folder / DAYS)
     if forecast.totals:

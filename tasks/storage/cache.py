@@ -55,7 +55,7 @@ def remembered(name: str, inputs: object, compute: Callable[[], R]) -> R:
     with writing(), atomic(entry) as draft:
         description = values.describe(result)
         draft.write_text(json.dumps(description))
-    return values.restore(description)  # A large table so leaves the memory, and a resumed run sees the same value.
+    return values.restore(description)  # A large array so leaves the memory, and a resumed run sees the same value.
 
 
 def cached_call(function: Callable[..., R], /, *arguments: Any, **keywords: Any) -> R:

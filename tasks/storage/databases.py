@@ -110,6 +110,6 @@ def replace_tables(address: str, tables: Mapping[str, pl.LazyFrame]) -> None:
     with _connected(address) as connection:
         for name, rows in tables.items():
             table = _emptied(connection, name, rows.collect_schema())
-            for batch in rows.collect().iter_slices(ROWS_AT_ONCE):
+            for batch in rows.collect_batches(chunk_size=ROWS_AT_ONCE):
                 connection.execute(table.insert(), batch.to_dicts())
         connection.commit()

@@ -1,11 +1,12 @@
 """Writes tables for people and their spreadsheets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
+from polars.io.plugins import register_io_source
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.tasks.storage.atomic import atomic
@@ -42,28 +43,29 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """In the format that its suffix names."""
     with atomic(path.expanduser()) as draft:
         if path.suffix.lower() == ".parquet":
-            table.lazy().sink_parquet(draft)
+            table.lazy().sink_parquet(draft, compression_level=1)
         else:
-            (_write_sheet if path.suffix.lower() == ".xlsx" else _write_csv)(table.lazy().collect(), draft)
+            (_write_sheet if path.suffix.lower() == ".xlsx" else _write_csv)(table.lazy(), draft)
 
 
-def _write_csv(frame: pl.DataFrame, path: Path) -> None:
+def _write_csv(rows: pl.LazyFrame, path: Path) -> None:
     """An apostrophe keeps a spreadsheet from running text as a formula. Excel needs a mark to read UTF-8."""
     text = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
-    times = [_shortest(column) for column in frame.select(cs.datetime())]
-    is_ascii = "".join(frame.columns).isascii() and all(
-        (column.str.len_bytes() == column.str.len_chars()).all() for column in frame.select(text)
-    )
-    guarded = frame.lazy().with_columns(text.str.replace(_FORMULA, "'$0"), *times)
+    plain = (text.str.len_bytes() == text.str.len_chars()).all()
+    found = rows.select(plain, cs.datetime().unique().implode()).collect(engine="streaming")
+    times = [_shortest(column[0].alias(column.name)) for column in found.select(cs.list())]
+    is_ascii = "".join(rows.collect_schema()).isascii() and all(one.item() for one in found.select(cs.boolean()))
+    guarded = rows.with_columns(text.str.replace(_FORMULA, "'$0"), *times)
     guarded.rename(lambda name: re.sub(_FORMULA, r"'\g<0>", name)).sink_csv(path, include_bom=not is_ascii)
 
 
-def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
+def _write_sheet(rows: pl.LazyFrame, path: Path) -> None:
     """A sheet has no time zones, and no whole numbers past fifteen digits, so those become text."""
     import xlsxwriter
 
-    if len(frame) > SHEET_ROWS:
-        raise NightcastError(f"A sheet holds {SHEET_ROWS:,} rows, and this has {len(frame):,}. Write .csv or .parquet.")
+    if len(frame := rows.head(SHEET_ROWS + 1).collect()) > SHEET_ROWS:
+        count = rows.select(pl.len()).collect().item()
+        raise NightcastError(f"A sheet holds {SHEET_ROWS:,} rows, and this has {count:,}. Write .csv or .parquet.")
     long = [
         one.cast(pl.String) for one in frame.select(cs.integer()) if (one.cast(float).abs() >= 10**SHEET_DIGITS).any()
     ]
@@ -92,3 +94,20 @@ def _shortest(times: pl.Series) -> pl.Expr:
 def scan(path: Path) -> pl.LazyFrame:
     """One Parquet file, whatever characters its path holds."""
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+def in_parts(parts: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
+    """A table whose parts are made as they are read, so that it can be written without being held."""
+
+    def source(
+        columns: list[str] | None, wanted: pl.Expr | None, most: int | None, _: object
+    ) -> Iterator[pl.DataFrame]:
+        for part in parts():
+            if most is not None:
+                part, most = part.head(most), max(most - len(part), 0)
+            part = part if wanted is None else part.filter(wanted)
+            yield part if columns is None else part[columns]
+            if most == 0:
+                return
+
+    return register_io_source(source, schema=schema)

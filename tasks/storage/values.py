@@ -17,14 +17,14 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from nightcast.data_contracts import buffers
 from nightcast.models import custom, registry
 from nightcast.models.base import Fitted
 from nightcast.tasks.storage.atomic import draft_beside, remove
 from nightcast.tasks.storage.digests import file_digest, files_digest, files_in, json_digest
 from nightcast.tasks.storage.home import cache_folder
-from nightcast.tasks.storage.tables import scan
 
-MAPPED_BYTES = 1 << 24  # A larger array is mapped into memory, not read.
+MAPPED_BYTES = 1 << 22  # A larger array is mapped into memory, not read.
 
 _digests: dict[int, str] = {}  # Of the parts that this process holds, by their identity.
 
@@ -52,8 +52,6 @@ def describe(value: Any, store: bool = True) -> Any:
             return {"array": _array(value, store)}
         case pl.DataFrame():
             return {"table": _stored(value, lambda path: _write_table(value, path))}
-        case pl.LazyFrame():
-            return {"scan": _stored(value, lambda path: _write_table(value.collect(), path))}
         case Fitted():
             return {"fitted": _stored(value, value.save), "code": custom.code_digest(value.model.name)}
         case BaseModel():
@@ -78,8 +76,6 @@ def restore(description: Any) -> Any:
             return _opened(digest, _read_array)
         case {"table": digest}:
             return _opened(digest, lambda path: pl.read_parquet(path, glob=False))
-        case {"scan": digest}:
-            return _opened(digest, scan)
         case {"fitted": digest}:
             return _opened(digest, registry.load)
         case {"settings": settings, "class": name}:
@@ -165,7 +161,7 @@ def _array(array: np.ndarray, store: bool) -> str:
 
 
 def _read_array(path: Path) -> np.ndarray:
-    return np.asarray(np.load(path, mmap_mode="r" if path.stat().st_size > MAPPED_BYTES else None))
+    return buffers.released(np.load(path, "r")) if path.stat().st_size > MAPPED_BYTES else np.load(path)
 
 
 def _write_table(table: pl.DataFrame, path: Path) -> None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.settings.config import Config
@@ -12,8 +11,8 @@ from nightcast.models.base import Goal
 from nightcast.models.local.fallback import EMPTY, IDLE, PLACED
 from nightcast.models.traits import recent_sizes
 from nightcast.models.uncertainty.dependence import Draws
-from nightcast.tasks.ensemble.forecasting import ForecastTables, TotalsForecast
 from nightcast.tasks.ensemble.predictor import Predictor
+from nightcast.tasks.ensemble.tables import ForecastTables, TotalsForecast
 from nightcast.tasks.totals import joint
 from nightcast.tasks.totals.groups import Hierarchy
 from nightcast.tasks.totals.tables import totals_table
@@ -27,12 +26,6 @@ def settings_of_totals(config: Config, goal: Goal) -> Config:
     return Config.parse(
         config.model_dump(include=kept) | {"metric": goal.metric, "season": goal.season, "time_limit": time_limit}
     )
-
-
-def _column(tables: ForecastTables, column: pl.Expr) -> np.ndarray:
-    """As [series, steps]."""
-    parts = [chunk.table.select(column).collect().to_series().to_numpy() for chunk in tables.chunks]
-    return np.concatenate(parts).reshape(len(tables.reasons), -1)
 
 
 @dataclass(frozen=True)
@@ -79,7 +72,7 @@ def join_parts(
     forecasts, and the second counts as zero.
     """
     config, reasons, marginals = predictor.config, tables.reasons, tables.marginals
-    mean, limits = _column(tables, pl.col("mean").fill_null(0)), (config.minimum, config.maximum)
+    mean, limits = tables.means(), (config.minimum, config.maximum)
     if totals:
         mean[reasons == IDLE], marginals = 0, marginals.zero_at((reasons == IDLE)[sampling.kept, None])
     rebased = predictor.rebased(panel)
@@ -95,19 +88,17 @@ def join_parts(
         theirs = theirs.plus(hierarchy.totals_of(hierarchy.cells_of(mean * is_new[:, None])))
     theirs = theirs.with_base(np.where(totals.reasons == EMPTY, np.nan, theirs.base))
     own = joint.OwnForecasts.of(theirs, joint.of_totals(cells, hierarchy), panel, predictor.totals.trusts)
-    published = joint.reconciled_means(mean, _column(tables, pl.col("fallback").is_null()), hierarchy, own)
+    published = joint.reconciled_means(mean, tables.is_modelled(), hierarchy, own)
     if limits != (None, None):
         np.clip(published, *limits, out=published, where=published != mean)
-    return tables.with_means(published, predictor.goal.metric), joint.Parts(
-        drawn, sampling.draws, mean, published, own, limits
-    )
+    return replace(tables, reconciled=published), joint.Parts(drawn, sampling.draws, mean, published, own, limits)
 
 
 def sum_up(
     predictor: Predictor, tables: ForecastTables, parts: joint.Parts, hierarchy: Hierarchy, history: Panel
 ) -> ForecastTables:
     """Add the table of totals, held to its contract. `history` is the totals' own."""
-    table, published = totals_table(parts, hierarchy, predictor.config), _column(tables, pl.col("mean").fill_null(0))
+    table, published = totals_table(parts, hierarchy, predictor.config), tables.means()
     sums = hierarchy.totals_of(hierarchy.cells_of(published))
     sizes = hierarchy.totals_of(hierarchy.cells_of(np.abs(published, out=published)))
     verdicts = validate_totals(table, sums, sizes, predictor.config)

@@ -24,6 +24,17 @@ from nightcast.tasks.train.presets import BASELINES, WITHOUT_PRETRAINED, budget_
 NEIGHBOURS = 8
 MAX_NEIGHBOUR_SERIES = 2000
 MAX_FORECAST_ROWS = 2_000_000_000
+TRAINING_VALUES = 20_000_000  # A preset's models draw fewer windows than these hold.
+
+
+def sample_of(panel: Panel, most: int) -> Panel:
+    """A fixed sample of the series. It is a copy, so that no stage is handed the buffers of all the others."""
+    return panel if len(panel) <= most else panel.take(spread_rows(len(panel), most)).packed()
+
+
+def for_training(panel: Panel, least: int) -> Panel:
+    """The series that a final fit sees: all, or of a very large panel a sample of at least so many."""
+    return sample_of(panel, max(least, int(TRAINING_VALUES / max(panel.lengths.mean(), 1))))
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class Plan:
         return spread_rows(len(panel), self.backtest_series)
 
     def sample(self, panel: Panel) -> Panel:
-        return rebased(panel.take(self.sampled_rows(panel)))
+        return rebased(sample_of(panel, self.backtest_series))
 
 
 def checked_options(spec: ModelSpec) -> dict[str, Any]:
@@ -116,7 +127,7 @@ def make_plan(panel: Panel, config: Config) -> Plan:
         raise NightcastError(f"{len(panel):,} series by {steps:,} steps is past the limit of 2 billion forecasts.")
     budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, len(panel))
     series = config.backtest_series if config.neighbours else min(budget.backtest_series, config.backtest_series)
-    sample = rebased(panel.take(spread_rows(len(panel), series)))
+    sample = rebased(sample_of(panel, series))
     # Choices made from the values see only the first half of each series, which no fold scores.
     early = sample.until(sample.starts + (sample.lengths + 1) // 2)
     seasons = panel.grid.seasons

@@ -18,6 +18,7 @@ from nightcast.tasks.validate.verdicts import Check, Expectation, Verdict
 Suite = Literal["input", "forecast", "totals"]
 
 SHOWN = 5
+MANY_SERIES = 10_000
 UNIQUE, BETWEEN = "expect_column_values_to_be_unique", "expect_column_values_to_be_between"
 
 
@@ -81,6 +82,8 @@ def judge(suite: Suite, profile: pl.DataFrame, source: Source) -> Verdict:
 def judge_in_library(suite: str, expectations: list[Expectation], profile: pl.DataFrame) -> Verdict:
     if all(map(_is_plain, expectations)):  # Other columns would only take time to convert.
         table = profile[list(dict.fromkeys(expectation["kwargs"]["column"] for expectation in expectations))]
+        if "series_id" in table.columns and table["series_id"].n_unique() == len(table) > MANY_SERIES:
+            table = table.with_columns(pl.col("series_id").hash())  # As distinct as the names, and far lighter.
     else:
         table = profile
     result, checks = gx.run(suite, expectations, table), []

@@ -10,8 +10,8 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.base import Goal
-from nightcast.models.training.cocob import Cocob
 from nightcast.models.training.losses import detached_smape, smooth_smape
+from nightcast.models.training.optimizers import Cocob
 from nightcast.models.training.trainer import Average
 
 GOAL = Goal(4, "mae", (4,))
@@ -26,9 +26,7 @@ def test_cocob_follows_its_published_update():
         largest, total, magnitude = max(largest, abs(gradient)), total + gradient, magnitude + abs(gradient)
         reward = max(reward - gradient * bet, 0)
         bet = -total * (reward + largest) / (largest * max(magnitude + largest, 100 * largest))
-        optimizer.zero_grad()
-        (weight - 3).square().sum().backward()
-        optimizer.step()
+        optimizer.step((weight - 3).square().sum(), rate=1.0)
         assert weight.item() == pytest.approx(0.5 + bet)
     assert weight.item() == pytest.approx(3, abs=0.01)
 

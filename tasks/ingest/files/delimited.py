@@ -1,6 +1,7 @@
 """Delimited text of any size, read a block at a time."""
 
 import csv
+import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -92,13 +93,18 @@ class _Body:
     lines_above: int
     separator: str
     columns: list[str]
-    has_decimal_point: bool  # If so, Polars can parse the numbers as it reads them, which is much faster.
+    decimal: str | None
+
+    def head(self, size: int) -> pl.DataFrame:
+        return next(self.batches(self.columns, (), size), pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)))
 
     def batches(
         self, columns: Sequence[str], numbers: Sequence[str], size: int | None = None
     ) -> Iterator[pl.DataFrame]:
         wanted = [*columns, *numbers]
-        kinds = [pl.Int32, pl.Float64] if self.has_decimal_point else []  # The quickest first.
+        # With a decimal point, Polars can parse the numbers as it reads them, which is much faster.
+        has_point = self.decimal == "." or (self.decimal is None and self.separator == ",")
+        kinds = [pl.Int32, pl.Float64] if has_point else []  # The quickest first.
         with self.open() as stream:
             list(islice(stream, self.lines_above))
             while block := _block(stream, size or BLOCK, self.name, self.separator):
@@ -165,11 +171,15 @@ def delimited_table(file: File, options: Columns) -> Table:
         lines_above=lines_above,
         separator=separator,
         columns=header.names,
-        has_decimal_point=options.decimal == "." or (options.decimal is None and separator == ","),
+        decimal=options.decimal,
     )
-    no_rows = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
-    head = next(body.batches(header.names, (), max(HEAD, sum(map(len, lines)))), no_rows)
     notes = header.notes
     if not options.encoding and not encoding.startswith("utf"):
         notes += (Note(f"Decoded as {encoding}; `encoding` names another."),)
-    return Table(file.name, head, body.batches, separator, notes=notes)
+    return Table(file.name, body.head(max(HEAD, sum(map(len, lines)))), body.batches, separator, notes=notes)
+
+
+def rows_table(name: str, rows: bytes, columns: list[str], separator: str, options: Columns) -> Table:
+    """Of lines in UTF-8 that have no header."""
+    body = _Body(name, partial(io.BytesIO, rows), 0, separator, columns, options.decimal)
+    return Table(name, body.head(HEAD), body.batches, separator)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
@@ -22,7 +21,8 @@ from nightcast.tasks.ingest.files.encoding import encoding_of, open_text
 from nightcast.tasks.ingest.files.excel import excel_table
 from nightcast.tasks.ingest.files.json_records import json_table
 from nightcast.tasks.ingest.files.parquet import arrow_table, parquet_table
-from nightcast.tasks.ingest.files.paths import paths_of
+from nightcast.tasks.ingest.files.paths import partitions_of, paths_of
+from nightcast.tasks.ingest.files.small_files import together
 from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.storage.databases import read_rows
 
@@ -67,9 +67,8 @@ def _guarded(table: Table) -> Table:
 
 
 def _partitioned(table: Table, path: Path) -> Table:
-    """Folders such as store=7, which data warehouses write, stand for columns."""
-    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
-    constants = {name: pl.lit(unquote(value)).alias(name) for name, value in pairs if name not in table.columns}
+    own = partitions_of(path).items()
+    constants = {name: pl.lit(value).alias(name) for name, value in own if name not in table.columns}
 
     def batches(columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
         stored = ([name for name in names if name not in constants] for names in (columns, numbers))
@@ -81,11 +80,19 @@ def _partitioned(table: Table, path: Path) -> Table:
 def open_tables(location: str, options: Columns) -> list[Table]:
     if is_database(location):
         return [Table.of(location, read_rows(location, options.table, options.query))]
-    paths, tables = paths_of(location), []
-    for path in paths:
-        with _reading(path.name):
+    return open_files(paths_of(location), options)
+
+
+def open_files(paths: Sequence[Path], options: Columns, may_join: bool = False) -> list[Table]:
+    """With `may_join`, small files may share a table, whose errors then name the wrong one."""
+    tables, done = [], 0
+    while done < len(paths):
+        with _reading((path := paths[done]).name):
             opened = [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]
+            joined = together(opened[0], paths[done:], options) if may_join else None
         tables += [_partitioned(table, path) for table in opened] if len(paths) > 1 else opened
+        tables += [_guarded(joined)] if joined else []
+        done += 1 + (joined.files if joined else 0)
     return tables
 
 

@@ -13,13 +13,14 @@ def parquet_table(file: File, options: Columns) -> Table:
     import pyarrow.parquet as pq
 
     def batches(
-        columns: Sequence[str] | None, numbers: Sequence[str], cells: int = BATCH_CELLS
+        columns: Sequence[str] | None, numbers: Sequence[str], cells: int = 2 * BATCH_CELLS
     ) -> Iterator[pl.DataFrame]:
         with file.open() as stream:
             parquet = pq.ParquetFile(stream, pre_buffer=False)
             wanted = parquet.schema_arrow.names if columns is None else [*columns, *numbers]
             for batch in parquet.iter_batches(max(cells // len(wanted), MIN_HEAD_ROWS), columns=wanted):
-                yield pl.DataFrame(batch)[wanted]
+                # Column by column: taken whole, a batch stays in memory for as long as any of its columns does.
+                yield pl.DataFrame([pl.Series(name, batch[name]) for name in wanted])
 
     return Table(file.name, next(batches(None, (), HEAD_CELLS), pl.DataFrame()), batches)
 

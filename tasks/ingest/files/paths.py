@@ -2,6 +2,7 @@
 
 import glob
 from pathlib import Path
+from urllib.parse import unquote
 
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.locations import DATASET, S3
@@ -38,3 +39,9 @@ def paths_of(data: str) -> list[Path]:
     if len(paths) > MAX_FILES:
         raise NightcastError(f"{str(path)!r} holds {len(paths):,} files, and the limit is {MAX_FILES:,}; combine them.")
     return paths
+
+
+def partitions_of(path: Path) -> dict[str, str]:
+    """Folders such as store=7, which data warehouses write, stand for columns."""
+    pairs = (part.split("=", 1) for part in path.parts[:-1] if "=" in part)
+    return {name: unquote(value) for name, value in pairs}

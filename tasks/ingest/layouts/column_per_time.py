@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.buffers import Growing
 from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.data_contracts.panel import check_size
@@ -85,8 +86,7 @@ def _read_blocks(
 ) -> tuple[list[_Block], np.ndarray]:
     """The blocks, and their buffer. A header's time code is its place in `names`."""
     code = {name: index for index, name in enumerate(names)}
-    blocks, cells = [], 0
-    buffer = bytearray()  # It grows in place, so the values are never held twice.
+    blocks, buffer = [], Growing(np.float32)
     for table, header in zip(tables, headers, strict=True):
         if len(np.unique(parsed.wall)) == len(names):
             header = sorted(header, key=lambda name: parsed.wall[code[name]])
@@ -96,12 +96,11 @@ def _read_blocks(
             values = parser.exact(batch[header])
             column, row = np.divmod(too_long(values), len(series))
             exact = values[column, row].astype(np.float64)
-            blocks.append(_Block(series, time, cells, Digits.of(cells + row * len(time) + column, exact)))
+            blocks.append(_Block(series, time, buffer.size, Digits.of(buffer.size + row * len(time) + column, exact)))
             with np.errstate(over="ignore"):
-                buffer += np.ascontiguousarray(values.T, np.float32).data
-            cells += len(series) * len(time)
-            check_size(cells)
-    return blocks, np.frombuffer(buffer, dtype=np.float32)
+                buffer.append(values.T)
+            check_size(buffer.size, mapped=True)
+    return blocks, buffer.array()
 
 
 def _follow_the_grid(blocks: Sequence[_Block], timeline: Timeline) -> bool:

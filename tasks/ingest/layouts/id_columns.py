@@ -9,7 +9,7 @@ import polars as pl
 from nightcast.data_contracts.schemas import as_text
 from nightcast.tasks.ingest.column_names import plain
 from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN, ID_NAMES, usual_column
-from nightcast.tasks.ingest.table import Table
+from nightcast.tasks.ingest.table import FILE_STEM, Table
 from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns
 
 SAMPLE_ROWS = 2_000_000
@@ -19,7 +19,6 @@ MIN_ROWS_PER_ID = 1.5  # A column whose cells repeat less than this names rows, 
 MIN_ROWS_PER_LONE_ID = 4  # The same, where no two series share a time.
 NEARLY_ALL = 0.9
 REGULAR_SHARE = 0.8
-_FILE = "\0"  # The sample's column of file names, which no real column can clash with.
 _NAMES_A_SERIES = re.compile(
     r"(^|[ .])(id|station|site|store|sku|item|product|page|series|sensor|location|meter|customer|poc|stock(?= ?code))"
     r"([ .]?(id|code|name|no|nbr|number))?$|^(측정소|지점) ?(명|코드|번호)?$"
@@ -56,12 +55,12 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is
     if not candidates and len(tables) == 1:
         return []
     parts = [
-        batch.with_columns(pl.lit(table.name).alias(_FILE)).select(pl.all().hash())
+        (batch if table.files > 1 else batch.with_columns(pl.lit(table.name).alias(FILE_STEM))).select(pl.all().hash())
         for table in tables[:SAMPLE_FILES]
-        for batch in islice(table.batches([*time, *candidates], ()), SAMPLE_BATCHES)
+        for batch in islice(table.batches([*time, *candidates] + [FILE_STEM] * (table.files > 1), ()), SAMPLE_BATCHES)
     ]
     sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
-    levels = {name: sample[name].n_unique() for name in (*candidates, _FILE)}
+    levels = {name: sample[name].n_unique() for name in (*candidates, FILE_STEM)}
     ids = [name for name, count in levels.items() if 1 < count <= sample.height / MIN_ROWS_PER_ID]
     if is_summed and (of_events := [name for name in candidates if names_a_transaction(name)]):
         most = sample.height / (REGULAR_SHARE * sample.select(time).n_unique())  # A meter's customer has most times.
@@ -70,10 +69,10 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is
         )
     if is_summed and len(ids) == 1 and ids[0] in named:
         return ids
-    if is_summed and (of_log := _ids_of_a_log(sample, time, [name for name in ids if name != _FILE], named)):
+    if is_summed and (of_log := _ids_of_a_log(sample, time, [name for name in ids if name != FILE_STEM], named)):
         return of_log
     # Try to do without each in turn: the file's name first, then columns not named like ids, the most varied first.
-    for name in sorted(ids, key=lambda name: (name != _FILE, name in named, -levels[name], -ids.index(name))):
+    for name in sorted(ids, key=lambda name: (name != FILE_STEM, name in named, -levels[name], -ids.index(name))):
         rest = [other for other in ids if other != name]
         full, without = (sample.select(*time, *kept).n_unique() for kept in (ids, rest))
         if without == full or (name not in named and without > NEARLY_ALL * full):
@@ -84,7 +83,7 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is
     )
     if not ids and not labels:  # Series may follow one another in time, with no time in common.
         return [name for name in named if levels[name] <= sample.height / MIN_ROWS_PER_LONE_ID][:1]
-    return [FILE_COLUMN if name == _FILE else name for name in ids] or labels[:1]
+    return [FILE_COLUMN if name == FILE_STEM else name for name in ids] or labels[:1]
 
 
 def _ids_of_a_log(sample: pl.DataFrame, time: list[str], repeating: list[str], named: list[str]) -> list[str]:

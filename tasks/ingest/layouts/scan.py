@@ -1,6 +1,7 @@
 """What the readers of both shapes share: batches, keys, times and the findings about them."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -14,7 +15,7 @@ from nightcast.tasks.ingest.files.archives import unpacked
 from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN
 from nightcast.tasks.ingest.layouts.series_names import joined_ids, labels_of
 from nightcast.tasks.ingest.observations import ObservationStream
-from nightcast.tasks.ingest.table import Table
+from nightcast.tasks.ingest.table import FILE_STEM, Table
 from nightcast.tasks.ingest.time.parsed import ParsedTimes, TimeStyle
 from nightcast.tasks.ingest.time.parsing import parse_times, whole_numbers
 from nightcast.tasks.ingest.time.timeline import Timeline, timeline_of
@@ -25,6 +26,15 @@ from nightcast.tasks.ingest.values.gridded import GriddedValues
 from nightcast.tasks.ingest.values.gridding import put_on_grid
 from nightcast.tasks.ingest.values.numbers import NumberParser
 from nightcast.tasks.ingest.values.sentinels import Sentinels
+
+
+def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each batch is decoded in a thread while the one before it is being used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 @dataclass
@@ -64,15 +74,15 @@ class TableScan:
         for name in self.ids:
             if name not in have and name != FILE_COLUMN:
                 raise NightcastError(f"{table.name} lacks the column {name!r} that the other files have.")
-        stem = unpacked(PurePath(table.name).name).stem
+        stem = pl.col(FILE_STEM) if table.files > 1 else pl.lit(unpacked(PurePath(table.name).name).stem, pl.String)
         absent = [
-            pl.lit(stem if name == FILE_COLUMN else None, pl.String).alias(name)
+            (stem if name == FILE_COLUMN else pl.lit(None, pl.String)).alias(name)
             for name in (*labels, *numbers)
             if name not in have
         ]
-        stored_labels = [name for name in labels if name in have]
+        stored_labels = [name for name in labels if name in have] + [FILE_STEM] * (table.files > 1)
         stored_numbers = [name for name in numbers if name in have and name not in labels]
-        for batch in table.batches(stored_labels, stored_numbers):
+        for batch in _read_ahead(table.batches(stored_labels, stored_numbers)):
             if batch.height:
                 yield batch.with_columns(absent) if absent else batch
 

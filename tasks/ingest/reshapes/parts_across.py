@@ -15,7 +15,7 @@ from nightcast.tasks.ingest.column_names import match
 from nightcast.tasks.ingest.layouts.named_columns import VALUE
 from nightcast.tasks.ingest.layouts.time_columns import find_time, holds_dates
 from nightcast.tasks.ingest.reshapes.header_parts import Across, clock_times, counts, numbered_headers
-from nightcast.tasks.ingest.table import Table
+from nightcast.tasks.ingest.table import FILE_STEM, Table
 from nightcast.tasks.ingest.time.month_names import month_number, quarter_number
 from nightcast.tasks.ingest.time.parsing import part_of
 from nightcast.tasks.ingest.values.numbers import numeric_columns
@@ -130,9 +130,10 @@ def with_parts_down(table: Table, source: Source) -> Table:
     ]
 
     def batches(columns: Sequence[str], wanted: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for batch in table.batches([*labels, *shape.down], list(shape.across)):
+        kept = [*labels, FILE_STEM] if FILE_STEM in columns else labels
+        for batch in table.batches([*kept, *shape.down], list(shape.across)):
             if batch.height:
-                yield _unpivoted(batch, shape, labels, table.name)[[*columns, *wanted]]
+                yield _unpivoted(batch, shape, kept, table.name)[[*columns, *wanted]]
 
     tall = _unpivoted(head, shape, labels, table.name)
     time = [name for name in tall.columns if name not in (*labels, VALUE)]

@@ -73,7 +73,7 @@ def _could_be_sales(steps: np.ndarray, has_row: np.ndarray) -> bool:
 
 def refuse_doubt(target: np.ndarray, filled: np.ndarray, grid: Grid, extents: Extents, closed: tuple[int, ...]) -> None:
     """A table with many scattered absent rows and never a zero may be one of sales, or of readings with gaps."""
-    if filled.all() or (target == 0).any():
+    if filled.all() or not target.all():
         return
     steps = absent = gaps = 0
     for key in spread_rows(len(extents.spans), SAMPLE_SERIES).tolist():

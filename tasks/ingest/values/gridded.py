@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nightcast.data_contracts import buffers
 from nightcast.data_contracts.digits import Digits
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import check_size
@@ -54,16 +55,8 @@ def with_spans(gridded: GriddedValues, spans: np.ndarray) -> GriddedValues:
     """The same values, with room for `spans` steps per key."""
     check_size(int(spans.sum()) * len(gridded.values))
     offsets = spans.cumsum() - spans
-    values = np.full((len(gridded.values), spans.sum()), np.nan, dtype=np.float32)
+    values = buffers.full(len(gridded.values) * int(spans.sum()), np.nan, np.float32).reshape(len(gridded.values), -1)
     for key, step in each_cell(gridded.spans):
         values[:, offsets[key] + step] = gridded.values[:, gridded.offsets[key] + step]
-    keys = np.flatnonzero(gridded.spans)
-    keys = keys[np.argsort(gridded.offsets[keys])]
-
-    def moved(digits: Digits) -> Digits:
-        key = keys[gridded.offsets[keys].searchsorted(digits.cells, "right") - 1]
-        step = digits.cells - gridded.offsets[key]
-        inside = (step >= 0) & (step < gridded.spans[key])
-        return Digits.of((offsets[key] + step)[inside], digits.values[inside])
-
-    return replace(gridded, values=values, offsets=offsets, spans=spans, digits=list(map(moved, gridded.digits)))
+    digits = [one.moved(gridded.offsets, gridded.spans, offsets) for one in gridded.digits]
+    return replace(gridded, values=values, offsets=offsets, spans=spans, digits=digits)

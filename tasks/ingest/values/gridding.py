@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from nightcast.data_contracts import buffers
 from nightcast.data_contracts.digits import Writer, narrowed
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
@@ -44,7 +45,7 @@ def _placed(
     parts: Iterable[tuple[np.ndarray, np.ndarray]], grid: Grid, extents: Extents, columns: int, targets: int
 ) -> GriddedValues:
     """From cells and their values [columns, cells]."""
-    values = np.full((columns, extents.cells), np.nan, dtype=np.float32)
+    values = buffers.full(columns * extents.cells, np.nan, np.float32).reshape(columns, extents.cells)
     writers = [Writer(column) for column in values[:targets]]
     for cells, rows in parts:
         for writer, column in zip(writers, rows, strict=False):
@@ -59,7 +60,7 @@ def _scatter(
     observations: ObservationStream, grid: Grid, extents: Extents, columns: int, targets: int
 ) -> tuple[GriddedValues, np.ndarray]:
     """The rows in place, and which cells have one."""
-    filled = np.zeros(extents.cells, dtype=bool)
+    filled = buffers.full(extents.cells, False, bool)
 
     def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for rows in observations():

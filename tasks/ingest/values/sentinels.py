@@ -9,6 +9,7 @@ import numpy as np
 from nightcast.data_contracts.digits import narrowed
 from nightcast.data_contracts.errors import NightcastError, counted
 from nightcast.data_contracts.reading import Note
+from nightcast.tasks.ingest.table import BATCH_CELLS
 
 # Codes that hardly any measurement equals, then all that may be a series' lowest value, and its highest.
 CERTAIN = np.array([-999999, -99999, -32768, -9999.99, -9999.9, -9999, -999.99, -999.9, -999], np.float32)
@@ -65,7 +66,9 @@ class Sentinels:
         values, starts = columns.reshape(-1), (np.arange(len(columns))[:, None] * columns.shape[1] + starts).ravel()
         stops = np.append(starts[1:], len(values))
         for extreme, codes in ((np.fmin, CERTAIN),) if among_events else ((np.fmin, LOW), (np.fmax, HIGH)):
-            suspects = np.flatnonzero(np.isin(narrowed(extreme.reduceat(values, starts)), codes))
+            batches = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // BATCH_CELLS)) + 1)
+            extremes = [extreme.reduceat(values[: stops[rows[-1]]], starts[rows]) for rows in batches]
+            suspects = np.flatnonzero(np.isin(narrowed(np.concatenate(extremes)), codes))
             pieces = [values[starts[row] : stops[row]] for row in suspects]
             # What one series leaves open is judged again, by whether the others use that code.
             for series in [piece for piece in pieces if self._clear(piece, extreme, codes, self.known)]:

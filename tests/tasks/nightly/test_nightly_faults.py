@@ -19,7 +19,7 @@ BEFORE_PUBLISHING = [
     "nightcast.tasks.pipeline:backtest",
     "nightcast.tasks.ensemble.trained:leaderboard",
     "nightcast.tasks.nightly.gate:ruling",
-    "nightcast.tasks.ensemble.predictor:Predictor.table",
+    "nightcast.tasks.ensemble.forecasting:Numbers.table",
     "nightcast.tasks.nightly.monitoring:sample_of",
     "nightcast.tasks.nightly.report:page",
     "pathlib:Path.symlink_to",

@@ -1,0 +1,108 @@
+"""Arrays too large to hold. Each lies in a temporary file with no name, and is mapped into memory.
+
+A page that has been read would count as the process's own from then on. So a thread keeps handing the pages back to the
+system, which holds them in its file cache for as long as it has room. Every byte of a file is written before it is
+mapped, so a full disk gives an error, and not a crash.
+"""
+
+import ctypes
+import mmap
+import tempfile
+import threading
+import time
+import weakref
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+IN_MEMORY_BYTES = 1 << 27
+RELEASE_SECONDS = 0.05
+FILL_CELLS = 1 << 22
+
+_mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+_lock, _in_use = threading.Lock(), threading.Event()
+
+
+def _release() -> None:
+    with _lock:
+        mappings = list(_mappings)
+        if not mappings:
+            _in_use.clear()
+    for mapping in mappings:
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def _keep_releasing() -> None:
+    while _in_use.wait():
+        _release()
+        time.sleep(RELEASE_SECONDS)
+
+
+_releaser = threading.Thread(target=_keep_releasing, name="release-pages", daemon=True)
+
+
+def released(array: np.memmap) -> np.ndarray:
+    """A file's array, whose pages will not add up in this process."""
+    assert isinstance(array.base, mmap.mmap)
+    with _lock:
+        _mappings.add(array.base)
+        _in_use.set()
+        if _releaser.ident is None:
+            _releaser.start()
+    return np.asarray(array)
+
+
+class Growing:
+    """An array that is appended to, and is never held twice."""
+
+    def __init__(self, dtype: DTypeLike, in_memory_bytes: int | None = None) -> None:
+        self.dtype, self.size = np.dtype(dtype), 0
+        self.room = IN_MEMORY_BYTES if in_memory_bytes is None else in_memory_bytes
+        self.held = bytearray()
+        self.file: IO[bytes] | None = None
+
+    def append(self, values: np.ndarray) -> None:
+        data = np.ascontiguousarray(values, self.dtype).reshape(-1).data
+        self.size += values.size
+        if self.size * self.dtype.itemsize <= self.room:
+            self.held += data
+            return
+        try:
+            if not self.file:
+                self.file = tempfile.TemporaryFile()  # noqa: SIM115
+                self.file.write(self.held)
+                self.held = bytearray()
+            self.file.write(data)
+            self.file.flush()
+        except OSError as error:
+            advice = "Large data waits there: free some space, or set TMPDIR to another folder"
+            raise OSError(f"Cannot write to {tempfile.gettempdir()} ({error}). {advice}.") from error
+
+    def array(self) -> np.ndarray:
+        """Call it once, when all has been appended."""
+        if not self.file:
+            return np.frombuffer(self.held, self.dtype)
+        with self.file:
+            return released(np.memmap(self.file, self.dtype, "r+", shape=(self.size,)))
+
+
+def full(size: int, value: Any, dtype: DTypeLike) -> np.ndarray:
+    if size * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES:
+        return np.full(size, value, dtype)
+    growing, block = Growing(dtype, 0), np.full(FILL_CELLS, value, dtype)
+    for first in range(0, size, FILL_CELLS):
+        growing.append(block[: size - first])
+    return growing.array()
+
+
+def on_disk(array: np.ndarray) -> np.ndarray:
+    growing = Growing(array.dtype, 0)
+    growing.append(array)
+    return growing.array().reshape(array.shape)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what one stage's threads have freed, where the next stage cannot use it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
