@@ -11,12 +11,14 @@ import tempfile
 import threading
 import time
 import weakref
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 IN_MEMORY_BYTES = 1 << 27
+MAPPED_BYTES = 1 << 22  # Of one that has a file already.
 RELEASE_SECONDS = 0.05
 FILL_CELLS = 1 << 22
 
@@ -42,8 +44,7 @@ def _keep_releasing() -> None:
 _releaser = threading.Thread(target=_keep_releasing, name="release-pages", daemon=True)
 
 
-def released(array: np.memmap) -> np.ndarray:
-    """A file's array, whose pages will not add up in this process."""
+def _released(array: np.memmap) -> np.ndarray:
     assert isinstance(array.base, mmap.mmap)
     with _lock:
         _mappings.add(array.base)
@@ -84,7 +85,7 @@ class Growing:
         if not self.file:
             return np.frombuffer(self.held, self.dtype)
         with self.file:
-            return released(np.memmap(self.file, self.dtype, "r+", shape=(self.size,)))
+            return _released(np.memmap(self.file, self.dtype, "r+", shape=(self.size,)))
 
 
 def full(size: int, value: Any, dtype: DTypeLike) -> np.ndarray:
@@ -94,6 +95,11 @@ def full(size: int, value: Any, dtype: DTypeLike) -> np.ndarray:
     for first in range(0, size, FILL_CELLS):
         growing.append(block[: size - first])
     return growing.array()
+
+
+def load(path: Path) -> np.ndarray:
+    """A saved array. A large one is mapped, and cannot be changed."""
+    return _released(np.load(path, "r")) if path.stat().st_size > MAPPED_BYTES else np.load(path)
 
 
 def on_disk(array: np.ndarray) -> np.ndarray:

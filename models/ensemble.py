@@ -12,6 +12,7 @@ from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.base import Fitted, Probabilistic
+from nightcast.models.sharing import sharing
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty.bounds import Bounds
 from nightcast.models.uncertainty.intervals import Intervals, volatility
@@ -52,8 +53,9 @@ def blend(
     total = Forecast.empty(*bounds.lowest.shape)
     for member, share in zip(members, shares, strict=True):
         clipped = bounds.clip(member)
-        np.add(total.quantiles, share * clipped.quantiles, out=total.quantiles)
-        np.add(total.mean, share * clipped.mean, out=total.mean)
+        for values, sums in ((clipped.quantiles, total.quantiles), (clipped.mean, total.mean)):
+            values *= share
+            sums += values
     return total, grades.max(axis=0) > 0
 
 
@@ -64,6 +66,10 @@ class Ensemble:
     members: Mapping[str, Sequence[Fitted]]
     weights: Mapping[str, float]
     spreads: Mapping[str, Intervals] = field(default_factory=dict)
+
+    @property
+    def is_thread_safe(self) -> bool:
+        return all(fitted.is_thread_safe for seeds in self.members.values() for fitted in seeds)
 
     def points_of(self, name: str, panel: Panel) -> np.ndarray:
         return np.mean([fit.predict(panel) for fit in self.members[name]], axis=0)
@@ -77,7 +83,9 @@ class Ensemble:
 
     def forecast(self, panel: Panel, traits: Traits, bounds: Bounds) -> tuple[Forecast, np.ndarray]:
         """As `blend` returns it."""
-        return blend({name: self.forecast_of(name, panel, traits) for name in self.weights}, self.weights, bounds)
+        with sharing(self.is_thread_safe):
+            forecasts = {name: self.forecast_of(name, panel, traits) for name in self.weights}
+        return blend(forecasts, self.weights, bounds)
 
     def predict(self, panel: Panel) -> np.ndarray:
         """The weighted mean of the members' points, which is how a model of format 1 forecasts."""

@@ -17,11 +17,11 @@ def centred(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(seen, block - row_mean(block)[:, None], 0), seen.astype(np.float32)
 
 
-def correlation(x: np.ndarray, seen: np.ndarray, lag: int) -> np.ndarray:
+def correlation(x: np.ndarray, square: np.ndarray, seen: np.ndarray, lag: int) -> np.ndarray:
     """Pearson's correlation of each row with itself `lag` steps before, over observed pairs; 0 if constant."""
     if not 0 < lag < x.shape[1]:
         return np.zeros(len(x), dtype=np.float32)
-    a, b, seen_a, seen_b, square = x[:, lag:], x[:, :-lag], seen[:, lag:], seen[:, :-lag], x * x
+    a, b, seen_a, seen_b = x[:, lag:], x[:, :-lag], seen[:, lag:], seen[:, :-lag]
     pairs = np.maximum(np.vecdot(seen_a, seen_b), 1)
     sum_a, sum_b = np.vecdot(a, seen_b), np.vecdot(b, seen_a)
     spread_a = np.vecdot(square[:, lag:], seen_b) - sum_a * sum_a / pairs
@@ -44,9 +44,10 @@ def history_features(panel: Panel, seasons: tuple[int, ...]) -> dict[str, np.nda
         logged = signed_log(block)
         features["median_popularity"][rows] = row_median(logged)
         x, seen = centred(logged)
+        square = x * x
         for name, (lag, cycles) in lags.items():
             parts = SMOOTHING if daily else ((0, 1.0),)
-            value = sum(weight * correlation(x, seen, lag + shift) for shift, weight in parts)
+            value = sum(weight * correlation(x, square, seen, lag + shift) for shift, weight in parts)
             features[name][rows] = np.where(panel.lengths[rows] > cycles * lag, value, 0)
     return features
 

@@ -17,7 +17,9 @@ MARK = "nightcast-home"  # The archive's one top folder.
 
 
 def _without_drafts(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    return None if Path(member.name).name.startswith(".draft-") else member
+    """Nor a store's snapshot, which the next night can make again."""
+    path = Path(member.name)
+    return None if path.name.startswith(".draft-") or path.match("nightly/*/store/snapshot-*") else member
 
 
 def back_up(archive: Path) -> None:

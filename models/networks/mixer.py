@@ -17,6 +17,7 @@ from nightcast.models.networks.candidates import Candidates, candidates
 from nightcast.models.networks.members import Dense, Trunk
 from nightcast.models.networks.quantile_head import QuantileHead
 from nightcast.models.registry import register
+from nightcast.models.sharing import shared
 from nightcast.models.training.scaling import Quantiles
 
 KNOTS = 5
@@ -121,8 +122,9 @@ class Mixer(Network):
         return [*parts, batch.future[:, now:].mT @ self.ahead, 1 - batch.future_mask[:, now:].mean(1)]
 
     def summarise(self, batch: Batch) -> tuple[Tensor, ...]:
+        shape, now = self.shape, self.shape.context
         with torch.autocast(batch.y.device.type, enabled=False):
-            simple, now = candidates(batch.y, batch.mask, self.shape), self.shape.context
+            simple = shared(batch.y, (shape.seasons, shape.horizon), lambda: candidates(batch.y, batch.mask, shape))
             features = torch.cat([part.flatten(1) for part in self.features(batch, simple)], dim=1)
         before, ahead = batch.future[:, :now], batch.future[:, now:]
         steps = [ahead, ahead - before.mean(1, keepdim=True), 1 - batch.future_mask[:, now:]]

@@ -205,7 +205,7 @@ def _tamed(quantiles: Tensor, centre: Tensor, batch: Batch) -> Tensor:
     the deciles suggest.
     """
     lowest, highest = batch.y.amin(1, keepdim=True), batch.y.amax(1, keepdim=True)
-    quantiles = quantiles.minimum(centre.maximum(highest) + (highest - lowest).maximum(centre.abs()))
+    quantiles.clamp_(max=centre.maximum(highest) + (highest - lowest).maximum(centre.abs()))
     quantiles[HIGH:].clamp_(max=(quantiles[HIGH] + 3 * (quantiles[HIGH] - quantiles[MEDIAN])).maximum(highest))
     return quantiles
 
@@ -234,6 +234,7 @@ class FittedQuantiles(FittedNetwork, Probabilistic):
                 quantiles[MEDIAN] = centre
                 quantiles[MEDIAN:].clamp_(min=centre)
             found = Forecast.of_quantiles(quantiles.cpu().numpy())
-            total.quantiles[:, part] += found.quantiles / len(self.checkpoints)
-            total.mean[part] += (centre.cpu().numpy() if squared else found.mean) / len(self.checkpoints)
-        return total
+            total.quantiles[:, part] += found.quantiles
+            total.mean[part] += centre.cpu().numpy() if squared else found.mean
+        count = len(self.checkpoints)
+        return total if count == 1 else Forecast(total.quantiles / count, total.mean / count)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from nightcast.models.arrays import row_median
 from nightcast.models.hardware import mixed_precision
 from nightcast.models.network import Batch, Network
+from nightcast.models.sharing import shared
 
 EPSILON = 1e-5
 KNEE = 2.0  # Deviations from the level at which the robust scaler starts to compress.
@@ -123,14 +124,20 @@ class Scaled(nn.Module):
         """[batch, any] values in the units that the network sees."""
         return self._scale(_log(values) if self.log else values, mask, frame)
 
-    def prepare(self, batch: Batch) -> tuple[Batch, Frame]:
+    def _framed(self, batch: Batch) -> tuple[Tensor, Frame]:
         x = _log(batch.y) if self.log else batch.y
         frame = self._frame(x, batch.mask)
+        return self._scale(x, batch.mask, frame), frame
+
+    def prepare(self, batch: Batch) -> tuple[Batch, Frame]:
+        shape = self.network.shape
+        settings = (self.log, shape.seasons, shape.horizon) if self.scaler == "robust" else self
+        y, frame = shared(batch.y, settings, lambda: self._framed(batch))
         level = torch.cat([frame.location.asinh() / 2, (frame.scale + 1e-3).log() / 2], dim=1)
         lags = batch.lags
         if lags.numel():
             lags = self.encode(lags.flatten(1), batch.lags_mask.flatten(1), frame).view_as(lags)
-        return replace(batch, y=self._scale(x, batch.mask, frame), level=level, lags=lags), frame
+        return replace(batch, y=y, level=level, lags=lags), frame
 
     def decode(self, out: Tensor, frame: Frame) -> Tensor:
         scale = frame.scale

@@ -9,6 +9,7 @@ from torch import Tensor
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import seasons
 from nightcast.models.network import Batch, Shape, Training
+from nightcast.models.sharing import shared
 from nightcast.models.training.encoding import Encoder, has_covariate, standardise
 from nightcast.models.training.resident import Resident, sent
 
@@ -87,9 +88,9 @@ class Windows:
 
     def batch(self, rows: np.ndarray, origins: np.ndarray) -> Batch:
         shape, first = self.shape, origins - self.shape.context
-        width = shape.context + shape.horizon
+        width, which = shape.context + shape.horizon, (shape.lookback, rows.tobytes(), origins.tobytes())
         return Batch(
-            *masked(self._window(rows, origins - shape.lookback, shape.lookback)),
+            *shared(self.panel, which, lambda: masked(self._window(rows, origins - shape.lookback, shape.lookback))),
             torch.zeros(len(rows), 2, device=self.device),
             *masked(self._lags(rows, origins) if shape.lags else self._none(len(rows), width)),
             self._by_step(self._phases, first) if shape.calendar else self._none(len(rows), width),

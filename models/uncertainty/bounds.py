@@ -60,7 +60,8 @@ class Bounds:
 
     def clip_points(self, values: np.ndarray) -> np.ndarray:
         """What is not a number becomes the lowest value."""
-        return np.minimum(np.fmax(values, self.lowest), self.highest)
+        clipped = np.fmax(values, self.lowest)
+        return np.minimum(clipped, self.highest, out=clipped)
 
     def clip(self, forecast: Forecast) -> Forecast:
         return replace(forecast, quantiles=self.clip_points(forecast.quantiles), mean=self.clip_points(forecast.mean))

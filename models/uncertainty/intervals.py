@@ -144,7 +144,9 @@ class Spread:
         return self.bounds.clip_points(moved) if self.bounds else moved
 
     def _at(self, level: float) -> np.ndarray:
-        return self._shifted(np.array([np.interp(level, LEVELS, row) for row in self.intervals.ratios]))
+        lower, share = divmod(float(np.interp(level, LEVELS, np.arange(len(LEVELS)))), 1)
+        below, above = (self.intervals.ratios[:, min(int(lower) + k, len(LEVELS) - 1)].astype(float) for k in (0, 1))
+        return self._shifted(below + share * (above - below))
 
     def as_forecast(self) -> distributions.Forecast:
         """The points stand for the median."""

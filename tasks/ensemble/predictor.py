@@ -176,8 +176,7 @@ class Predictor:
 
         size = max(POINTS_AT_ONCE // self.goal.horizon, 1)
         blocks = [slice(first, first + size) for first in range(0, series, size)]
-        may_share = all(one.is_thread_safe for one in self.members)
-        return side_by_side(function, blocks) if may_share else list(map(function, blocks))
+        return side_by_side(function, blocks) if self.ensemble.is_thread_safe else list(map(function, blocks))
 
     def marginals(self, panel: Panel) -> Marginals:
         return Marginals.concatenate(

@@ -89,7 +89,7 @@ def _folder(config: Config, night: Night) -> Path:
 def _arrived(config: Config, intake: Intake, since: int, first: int) -> pl.DataFrame:
     """The values from position `first` on that came or changed after the store's version `since`."""
     store, panel = store_of(config), intake.panel
-    changed = [store.changed_cells(number) for number in store.lineage(intake.version.number) if number > since]
+    changed = [store.changed_cells(number) for number in store.lineage(intake.version.number, since)]
     cells = pl.concat([pl.LazyFrame(schema=store.changed_cells(1).collect_schema()), *changed])
     cells = cells.filter(pl.col("position") >= first).select("series_id", "position").unique()
     rows = pl.LazyFrame({"series_id": panel.ids.tolist(), "row": np.arange(len(panel))})

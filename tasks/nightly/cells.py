@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nightcast.data_contracts.buffers import full
 from nightcast.data_contracts.digits import Writer, narrowed, widened
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
@@ -35,7 +36,7 @@ def blank_panel(grid: Grid, ids: np.ndarray, series: pl.DataFrame, fields: list[
     starts, ends, reaches = (series[name].to_numpy() for name in ("start", "end", "reach"))
     spans = reaches - starts
     check_size(int(spans.sum()) * len(fields))
-    buffers = {name: np.full(spans.sum(), np.nan, dtype=np.float32) for name in fields}
+    buffers = {name: full(int(spans.sum()), np.nan, np.float32) for name in fields}
     past, future = (
         {name.removeprefix(role): values for name, values in buffers.items() if name.startswith(role)}
         for role in ("past:", "future:")
@@ -45,10 +46,13 @@ def blank_panel(grid: Grid, ids: np.ndarray, series: pl.DataFrame, fields: list[
 
 def last_values(panel: Panel, zeros_count: bool = True) -> np.ndarray:
     """The position after each series' last value, or its start."""
-    ends = panel.starts.copy()
-    for rows, block in panel.blocks():
-        seen = ~np.isnan(block[:, ::-1]) if zeros_count else np.abs(block[:, ::-1]) > 0
-        ends[rows] = np.where(seen.any(axis=1), panel.ends[rows] - seen.argmax(axis=1), ends[rows])
+    ends, waiting = panel.starts.copy(), np.arange(len(panel))
+    for last in (1, None):  # Most series end in a value, and need no closer look.
+        for part, block in panel.take(waiting).blocks(last):
+            rows, seen = waiting[part], ~np.isnan(block[:, ::-1]) if zeros_count else np.abs(block[:, ::-1]) > 0
+            found = panel.starts[rows] + panel.lengths[rows] - seen.argmax(axis=1)
+            ends[rows] = np.where(seen.any(axis=1), found, ends[rows])
+        waiting = np.flatnonzero(ends == panel.starts)
     return ends
 
 

@@ -15,12 +15,17 @@ from nightcast.tasks.nightly.monitoring import baseline
 from nightcast.tasks.report.verdict import baseline_errors
 
 MIN_ORIGINS, MAX_ORIGINS = 4, 24
-WINDOWS = 2000
+WINDOWS, MAX_SERIES = 2000, 2000
 
 
 def _forecast(predictor: Predictor, history: Panel) -> np.ndarray:
     predictor.check_fits(history)
-    return predictor.outlook(predictor.ready(history))[0].forecast
+    shared = predictor.with_shared_features(history)
+
+    def of_block(rows: slice) -> np.ndarray:
+        return predictor.outlook(predictor.with_own_features(shared.take(rows)))[0].forecast
+
+    return np.concatenate(predictor.by_block(of_block, len(history)))
 
 
 def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.ndarray]]:
@@ -41,7 +46,7 @@ def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.nd
 def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int) -> Gate:
     goal, end = champion.goal, int(panel.ends.max())
     assert max(champion.trained_until, challenger.trained_until) <= end - held
-    sample = panel.take(spread_rows(len(panel), challenger.config.backtest_series))
+    sample = panel.take(spread_rows(len(panel), min(challenger.config.backtest_series, MAX_SERIES)))
     defended, challenged, seasonal, naive, champion_is_finite = [], [], [], [], True
     actuals, weights = [], []
     for history, truth in _windows(sample, goal, held):

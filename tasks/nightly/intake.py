@@ -181,8 +181,7 @@ def census(config: Config, intake: Intake, active: Active, since: int) -> dict[s
     """What has changed after version `since`, and the state of the series."""
     store, panel = store_of(config), active.reading.panel
     counts = Counter(dict.fromkeys(("new", "late", "revised", "withdrawn", "new_series"), 0))
-    for number in store.lineage(intake.version.number):
-        if number > since:
-            counts.update({kind: store.version(number).changes[kind] for kind in counts})
+    for number in store.lineage(intake.version.number, since):
+        counts.update({kind: store.version(number).changes[kind] for kind in counts})
     silent = np.isnan(panel.window(slice(None), panel.ends - 1, 1)[:, 0]) & (panel.lengths > 0)
     return dict(counts) | {"series": len(panel), "silent_series": int(silent.sum()), "dead_series": len(active.retired)}

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note, Reading
 from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.values.extents import share_a_present
+from nightcast.tasks.nightly import snapshot
 from nightcast.tasks.nightly.cells import (
     PROVISIONAL_DAYS,
     TARGET,
@@ -46,6 +47,7 @@ from nightcast.tasks.storage.atomic import durable_folder
 
 NEVER_SEEN = -(2**62)
 RECENT_DAYS = 28
+SNAPSHOT_VERSIONS, SNAPSHOT_CELLS = 8, 5_000_000  # With so many to replay, a snapshot is taken.
 CHANGES = ("new", "late", "revised", "replaced", "withdrawn", "negative", "new_series")
 
 Columns = Mapping[str, np.ndarray]  # With an entry for each series.
@@ -102,16 +104,20 @@ class Store:
         numbers = numbers_in(self.folder)
         return self.version(numbers[-1]) if numbers else None
 
-    def lineage(self, number: int) -> list[int]:
-        """The versions whose values make up a version, oldest first."""
-        numbers = []
+    def _ancestry(self, number: int) -> Iterator[Version]:
         while number:
-            if restores := self.version(number).restores:
-                number = restores
-            else:
-                numbers.append(number)
-                number -= 1
-        return numbers[::-1]
+            if not (version := self.version(number)).restores:
+                yield version
+            number = version.restores or number - 1
+
+    def lineage(self, number: int, since: int = 0) -> list[int]:
+        """The versions after `since` whose values make up a version, oldest first."""
+        return [version.number for version in takewhile(lambda one: one.number > since, self._ancestry(number))][::-1]
+
+    def _last_snapshot(self, number: int) -> tuple[int, Path]:
+        """The version of the lineage that has one, or else 0."""
+        folders = ((one.number, snapshot.folder_of(self.folder, one.id)) for one in self._ancestry(number))
+        return next(((found, folder) for found, folder in folders if folder.exists()), (0, self.folder / "none"))
 
     def _table(self, number: int, name: str) -> pl.DataFrame:
         with self._intact(path := numbered(self.folder, number) / f"{name}.parquet"):
@@ -126,8 +132,10 @@ class Store:
 
     def series(self, number: int) -> pl.DataFrame:
         """Each series' id and extent, whether it has ever had a value, and where its `latest` in the source was."""
-        ids = pl.concat(self._table(earlier, "ids") for earlier in self.lineage(number))
-        table = ids.hstack(self._table(number, "series"))
+        since, folder = self._last_snapshot(number)
+        known = [] if (ids := snapshot.ids_in(folder)) is None else [ids]
+        added = [self._table(earlier, "ids") for earlier in self.lineage(number, since if known else 0)]
+        table = pl.concat([*known, *added]).hstack(self._table(number, "series"))
         return table if "latest" in table.columns else table.with_columns(latest=pl.lit(None, pl.Int64))
 
     def changed_cells(self, number: int) -> pl.LazyFrame:
@@ -142,7 +150,12 @@ class Store:
     def _fill(self, panel: Panel, until: int) -> Writer:
         """Returns the target's writer. Covariates keep only the digits of float32."""
         buffers, zero, writer = fields_of(panel), panel.offsets - panel.starts, Writer(panel.values)
-        for number in self.lineage(until):
+        since, folder = self._last_snapshot(until)
+        if (kept := snapshot.Snapshot.open(folder)) and buffers.keys() <= kept.fields.keys():
+            kept.fill(panel, self._table(since, "series"), writer)
+        else:
+            since = 0
+        for number in self.lineage(until, since):
             version = self.version(number)
             for index, field in enumerate(version.fields):
                 if field in buffers:
@@ -192,6 +205,10 @@ class Store:
             yield draft
             if draft.version is last:
                 raise _Unchanged
+        since = self.lineage(draft.version.number, self._last_snapshot(draft.version.number)[0])
+        cells = sum(self.version(number).changes[kind] for number in since for kind in ("new", "late", "revised"))
+        if draft.version is not last and (len(since) >= SNAPSHOT_VERSIONS or cells >= SNAPSHOT_CELLS):
+            snapshot.write(self.folder, draft.version.id, draft.panel)
 
     def _extents(
         self, last: Version | None, new: Panel, aligned: bool, is_log: bool

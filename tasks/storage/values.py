@@ -24,8 +24,6 @@ from nightcast.tasks.storage.atomic import draft_beside, remove
 from nightcast.tasks.storage.digests import file_digest, files_digest, files_in, json_digest
 from nightcast.tasks.storage.home import cache_folder
 
-MAPPED_BYTES = 1 << 22  # A larger array is mapped into memory, not read.
-
 _digests: dict[int, str] = {}  # Of the parts that this process holds, by their identity.
 
 
@@ -73,7 +71,7 @@ def restore(description: Any) -> Any:
         case {"texts": digest}:
             return _opened(digest, lambda path: pl.read_parquet(path, glob=False).to_series().to_numpy())
         case {"array": digest}:
-            return _opened(digest, _read_array)
+            return _opened(digest, buffers.load)
         case {"table": digest}:
             return _opened(digest, lambda path: pl.read_parquet(path, glob=False))
         case {"fitted": digest}:
@@ -158,10 +156,6 @@ def _array(array: np.ndarray, store: bool) -> str:
         contents = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
         digest = _remember(array, json_digest([array.dtype.str, array.shape, contents]))
     return _stored(array, write, digest) if store else digest
-
-
-def _read_array(path: Path) -> np.ndarray:
-    return buffers.released(np.load(path, "r")) if path.stat().st_size > MAPPED_BYTES else np.load(path)
 
 
 def _write_table(table: pl.DataFrame, path: Path) -> None:
