@@ -11,15 +11,18 @@ import tempfile
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 IN_MEMORY_BYTES = 1 << 27
 MAPPED_BYTES = 1 << 22  # Of one that has a file already.
 RELEASE_SECONDS = 0.05
+REGION_BYTES = 1 << 26
 FILL_CELLS = 1 << 22
 
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -97,6 +100,44 @@ def full(size: int, value: Any, dtype: DTypeLike) -> np.ndarray:
     return growing.array()
 
 
+def _mapping_of(array: Any) -> mmap.mmap | None:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array if isinstance(array, mmap.mmap) else None
+
+
+def by_region(buffer: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray | slice]:
+    """Which of the cells to read next. One read maps up to 2 MB, so scattered ones would outrun the thread."""
+    if (mapping := _mapping_of(buffer)) is None or buffer.nbytes <= REGION_BYTES:
+        yield slice(None)
+        return
+    regions = cells // (REGION_BYTES // buffer.itemsize)
+    order = regions.argsort(kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(regions[order])) + 1):
+        yield own
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def gathered(buffer: np.ndarray, cells: np.ndarray, width: int) -> np.ndarray:
+    """[cells, width]: the values from each of the cells on."""
+    stretches = sliding_window_view(buffer, width)
+    if _mapping_of(buffer) is None:
+        return stretches[cells]
+    found = np.empty((len(cells), width), buffer.dtype)
+    for own in by_region(buffer, cells):
+        found[own] = stretches[cells[own]]
+    return found
+
+
+def end_to_end(buffer: np.ndarray, offsets: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Some stretches of a buffer, in one of their own."""
+    found, places = np.empty(sizes.sum(), buffer.dtype), sizes.cumsum() - sizes
+    for own in by_region(buffer, offsets):
+        for place, first, size in zip(places[own].tolist(), offsets[own].tolist(), sizes[own].tolist(), strict=True):
+            found[place : place + size] = buffer[first : first + size]
+    return found
+
+
 def load(path: Path) -> np.ndarray:
     """A saved array. A large one is mapped, and cannot be changed."""
     return _released(np.load(path, "r")) if path.stat().st_size > MAPPED_BYTES else np.load(path)
@@ -109,6 +150,6 @@ def on_disk(array: np.ndarray) -> np.ndarray:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps what one stage's threads have freed, where the next stage cannot use it."""
+    """glibc keeps what has been freed, in gaps and in each thread's own heap, where later work often cannot use it."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from nightcast.data_contracts.buffers import end_to_end, gathered
 from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
@@ -133,12 +134,7 @@ class Panel:
 
     def packed(self) -> Self:
         """With buffers of its own, which hold these series and no others."""
-        offsets = self.spans.cumsum() - self.spans
-        extents = list(zip(self.offsets.tolist(), (self.offsets + self.spans).tolist(), strict=True))
-
-        def own(buffer: np.ndarray) -> np.ndarray:
-            return np.concatenate([buffer[:0], *(buffer[first:end] for first, end in extents)])
-
+        offsets, own = self.spans.cumsum() - self.spans, partial(end_to_end, offsets=self.offsets, sizes=self.spans)
         return replace(
             self,
             values=own(self.values),
@@ -151,8 +147,7 @@ class Panel:
     def trimmed(self) -> Self:
         """Start each series at its first observed value. One with none keeps its end and has no steps."""
         cut, suspects = np.zeros_like(self.lengths), np.flatnonzero(self.lengths > 0)
-        parts = np.array_split(self.offsets[suspects], len(self.values) // (32 * BLOCK_CELLS) + 1)  # It may be mapped.
-        suspects = suspects[np.concatenate([np.isnan(self.values[part]) for part in parts])]
+        suspects = suspects[np.isnan(self.window(suspects, self.starts[suspects], 1)[:, 0])]
         for rows, block in self.take(suspects).blocks():
             seen = ~np.isnan(block)
             kept = np.where(seen.any(axis=1), block.shape[1] - seen.argmax(axis=1), 0)
@@ -175,7 +170,7 @@ class Panel:
         cells, steps = self.offsets[rows] + begin, np.arange(width)
         inside = (cells >= 0) & (cells <= len(source) - width)
         if inside.any():
-            out = sliding_window_view(source, width)[np.where(inside, cells, 0)]
+            out = gathered(source, np.where(inside, cells, 0), width)
         else:
             out = np.empty((len(begin), width), dtype=np.float32)
         out[~inside] = source.take(cells[~inside, None] + steps, mode="clip")
@@ -227,8 +222,8 @@ class Panel:
         total = hashlib.sha256(json.dumps(header).encode())
         buffers = [(values, self.lengths) for values in (self.values, *self.past.values())]
         for values, sizes in buffers + [(values, self.spans) for values in self.future.values()]:
-            for first, size in zip(self.offsets.tolist(), sizes.tolist(), strict=True):
-                total.update(values[first : first + size].data)
+            for rows in np.array_split(np.arange(len(self)), int(sizes.sum()) // (16 * BLOCK_CELLS) + 1):
+                total.update(end_to_end(values, self.offsets[rows], sizes[rows]).data)
         for row in np.flatnonzero(self.has_digits()):
             total.update(self.exact_window(np.array([row]), self.starts[[row]], int(self.lengths[row])).tobytes())
         return total.hexdigest()[:20]

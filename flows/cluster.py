@@ -61,6 +61,7 @@ def _local_cluster(workers: int) -> Any:
         silence_logs=logging.ERROR,
         env={"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
     )
+    atexit.register(_local_cluster.cache_clear)  # These run in reverse order.
     atexit.register(cluster.close)
     return cluster
 

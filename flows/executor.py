@@ -71,6 +71,10 @@ class PrefectExecutor(Executor):
         self.dask, self.models = dask, models
 
     @property
+    def has_workers(self) -> bool:
+        return self.dask is not None
+
+    @property
     def link(self) -> str | None:
         return flow_run.ui_url
 

@@ -41,7 +41,7 @@ from nightcast.tasks.totals.history import sum_history
 from nightcast.tasks.train.jobs import Failure, Job, Outcome, train
 from nightcast.tasks.train.plan import Plan, for_training, make_plan, plan_totals
 from nightcast.tasks.validate.future import check_future
-from nightcast.tasks.validate.stages import validate, validate_forecast
+from nightcast.tasks.validate.stages import profile_on_workers, validate, validate_forecast
 from nightcast.tasks.validate.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
@@ -56,6 +56,7 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
     trained = fit(execute, config, reading)
     tables = forecast(execute, trained.predictor, reading.panel, config, trained.predictor.forecasts_days)
     findings = Findings(verdicts, trained, execute(evaluate, trained), tables, execute.link)
+    return_freed_memory()
     execute(report, config, findings, folder)
     if config.write:
         totals = tables.totals.table.lazy() if tables.totals else None
@@ -65,9 +66,9 @@ def run(execute: Executor, config: Config, frame: Any = None) -> tuple[Findings,
 
 def read(execute: Executor, config: Config, frame: Any = None, by: Sequence[str] = ()) -> tuple[Reading, list[Verdict]]:
     """Ingest a frame or else the config's own data, and hold it to the input contract."""
-    reading = execute(ingest, config, frame, by)
+    reading = execute(ingest, config, frame, by, execute)
     return_freed_memory()
-    return reading, execute(validate, reading, config)
+    return reading, execute(validate, reading, config, profile_on_workers(execute, reading))
 
 
 def fit(execute: Executor, config: Config, reading: Reading) -> Trained:

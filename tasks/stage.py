@@ -51,6 +51,11 @@ class Executor:
     """Runs stages in this process, and keeps nothing. The flows have one that makes each a Prefect task."""
 
     @property
+    def has_workers(self) -> bool:
+        """Whether `each` hands its calls to other processes."""
+        return False
+
+    @property
     def link(self) -> str | None:
         """Where people can see the stages run."""
         return None

@@ -57,9 +57,9 @@ def rank_covariates(trained: Trained) -> pl.DataFrame | None:
     The ensemble is the one that had not seen the fold. It is not trained again, so another covariate cannot step in.
     """
     plan, tried, fold = trained.plan, trained.combination.tried, trained.combination.folds[-1]
-    sample, goal = plan.sample(trained.reading.panel), plan.goal
-    if not (names := list(covariates.declared(sample))[:MAX_COVARIATES]):
+    if not (names := list(covariates.declared(trained.reading.panel))[:MAX_COVARIATES]):
         return None
+    sample, goal = plan.sample(trained.reading.panel), plan.goal
     tested = [(one.job.title, one.backtest.tested) for one in trained.outcomes if isinstance(one, Success)]
     members = {name: [fit for title, fit in tested if title == name and fit] for name in tried.weights}
     ensemble = Ensemble(members, tried.weights, {name: one for name, one in tried.spreads.items() if name in members})

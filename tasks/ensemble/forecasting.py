@@ -68,7 +68,8 @@ def chunk_rows(series: int, horizon: int) -> list[slice]:
 
 
 def _forecast_block(predictor: Predictor, panel: Panel, days: bool, drawn: np.ndarray | None, rows: slice) -> Chunk:
-    config, gap, series = predictor.config, predictor.goal.gap, predictor.with_own_features(panel.take(rows))
+    config, gap = predictor.config, predictor.goal.gap
+    series = predictor.with_own_features(panel.take(rows).packed())
     outlook, reasons = predictor.outlook(series)
     columns = [outlook.forecast, *map(outlook.quantile, config.quantiles), *map(outlook.above, config.thresholds)]
     values = np.array([*columns, outlook.mean])[..., gap:]

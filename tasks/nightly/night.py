@@ -39,7 +39,7 @@ from nightcast.tasks.storage import cache
 from nightcast.tasks.tracking.tracker import RunAddress
 from nightcast.tasks.tracking.training import track_training
 from nightcast.tasks.train.jobs import Failure
-from nightcast.tasks.validate.stages import validate
+from nightcast.tasks.validate.stages import profile_on_workers, validate
 from nightcast.tasks.validate.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
@@ -122,7 +122,8 @@ class NightRun:
         if unknown := active.retired.filter(reason=intake.UNKNOWN_PAGE)["series_id"].to_list():
             self._warn(Event.UNKNOWN_PAGES, unknown_pages_sentence(unknown))
         # A user's own suite has judged the source, as it does for any other command.
-        verdicts = self.execute(validate, active.reading, config.changed(expectations=None))
+        profile = profile_on_workers(self.execute, active.reading)
+        verdicts = self.execute(validate, active.reading, config.changed(expectations=None), profile)
         return night, active, [*verdicts, *taken.own_verdicts]
 
     def advance(self, ledger: Ledger, taken: intake.Intake, restoring: bool = False) -> Ledger:

@@ -78,11 +78,11 @@ def explorer(results: Results, shown: Mapping[str, int], only: bool = False) -> 
     """Of the examples that are `shown`, which always fit, and unless `only`, of all the other series that do."""
     order = np.array(list(shown.values())) if only else _by_priority(results, list(shown.values()))
     numbers = results.facts.horizon * (len(results.facts.columns) + 1)
-    rows = np.sort(order := order[: max(MAX_BYTES // numbers, len(shown))])  # No more can fit.
-    view, blocks, indexed, room = results.view(rows), [], [], MAX_BYTES
+    blocks, indexed, room = [], [], MAX_BYTES
     size = min(BLOCK, max(BLOCK_NUMBERS // numbers, 1))
     for first in range(0, len(order), size):
-        part = view[rows.searchsorted(order[first : first + size])]
+        rows = np.sort(wanted := order[first : first + size])
+        part = results.view(rows)[rows.searchsorted(wanted)]
         block = _packed(block_json(results, part))
         room -= len(block) + len(_packed(part.select(LISTED).write_json()))
         if room < 0 and first >= len(shown):

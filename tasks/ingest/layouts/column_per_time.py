@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.buffers import Growing
+from nightcast.data_contracts.buffers import Growing, return_freed_memory
 from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.data_contracts.panel import check_size
@@ -17,6 +17,8 @@ from nightcast.tasks.ingest.table import BATCH_CELLS, Table
 from nightcast.tasks.ingest.time.parsed import ParsedTimes
 from nightcast.tasks.ingest.time.timeline import Timeline
 from nightcast.tasks.ingest.values.gridded import GriddedValues
+
+BATCHES_BETWEEN_RETURNS = 16
 
 
 class _Block(NamedTuple):
@@ -100,6 +102,8 @@ def _read_blocks(
             with np.errstate(over="ignore"):
                 buffer.append(values.T)
             check_size(buffer.size, mapped=True)
+            if len(blocks) % BATCHES_BETWEEN_RETURNS == 0:
+                return_freed_memory()
     return blocks, buffer.array()
 
 
