@@ -1,7 +1,4 @@
-"""Each side of the comparison, run in its own environment: `python contestants.py NAME TASK FILE` prints its scores.
-
-`python contestants.py n-beats full-scale FILE` is the peer's side of full_scale.py.
-"""
+"""Each side of peers.py, run in its own environment: `python contestants.py NAME TASK FILE` prints its scores."""
 
 import atexit
 import importlib
@@ -20,7 +17,6 @@ PRESETS = ("instant", "fast", "standard", "best")
 CONTEXT = 1024
 SHARES = [20, 40, 60, 80]  # Of the intervals whose bounds are the deciles.
 BOUNDS = [*(f"lo-{share}" for share in reversed(SHARES)), "mean", *(f"hi-{share}" for share in SHARES)]
-SILENT = {"enable_progress_bar": False, "enable_checkpointing": False, "logger": False}
 
 
 def finished(history: pl.DataFrame, task: Task, deciles: np.ndarray) -> pl.DataFrame:
@@ -182,21 +178,6 @@ def mlforecast(history: pl.DataFrame, task: Task) -> Predict:
     return predict
 
 
-def n_beats_at_full_scale(file: Path) -> None:
-    """One model from CSV to Parquet, and nothing else. Integer ids and times keep its memory as low as it goes."""
-    from neuralforecast import NeuralForecast
-    from neuralforecast.models import NBEATS
-
-    page, *days = pl.read_csv(file, n_rows=0).columns
-    wide = pl.read_csv(file, schema={page: pl.String, **dict.fromkeys(days, pl.Float32)})
-    y = np.log1p(wide.drop(page).fill_null(0).to_numpy(order="c"))
-    del wide
-    series, step = np.indices(y.shape, dtype=np.int32).reshape(2, -1)
-    peer = NeuralForecast([NBEATS(62, 186, **SILENT)], freq=1)
-    peer.fit(pl.DataFrame({"unique_id": series, "ds": step, "y": y.ravel()}))
-    peer.predict().with_columns(pl.col("NBEATS").exp() - 1).write_parquet(file.with_name("n-beats.parquet"))
-
-
 # Each with the modules that are imported before the clock starts.
 CONTESTANTS = {
     "seasonal-naive": (seasonal_naive, []),
@@ -212,12 +193,9 @@ CONTESTANTS = {
 
 if __name__ == "__main__":
     name, task_name, path = sys.argv[1:]
-    if task_name == "full-scale":
-        n_beats_at_full_scale(Path(path))
-    else:
-        fit, modules = CONTESTANTS[name]
-        for module in modules:
-            importlib.import_module(module)
-        if name == "chronos-2":
-            chronos_pipeline()
-        print(json.dumps(evaluate(TASKS[task_name], Path(path), fit)))
+    fit, modules = CONTESTANTS[name]
+    for module in modules:
+        importlib.import_module(module)
+    if name == "chronos-2":
+        chronos_pipeline()
+    print(json.dumps(evaluate(TASKS[task_name], Path(path), fit)))

@@ -1,5 +1,6 @@
 """The peers' own environments, and the cost of a command with all the processes that it starts."""
 
+import itertools
 import os
 import platform
 import re
@@ -42,12 +43,16 @@ def processor() -> str:
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> dict[str, float]:
     """Wall seconds, and the peak of the summed resident memory of the command's processes, in GB."""
-    started, peak = time.perf_counter(), 0
+    started, peak, family = time.perf_counter(), 0, []
     process = psutil.Popen(command, env=os.environ | (env or {}), stdout=subprocess.DEVNULL)
-    while process.poll() is None:
+    for tick in itertools.count():
+        if process.poll() is not None:
+            break
         with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
-        time.sleep(0.1)
+            if tick % 10 == 0:  # Finding them takes time from the command.
+                family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(one.memory_info().rss for one in family if one.is_running()))
+        time.sleep(0.05)
     if process.returncode:
         raise SystemExit(f"{command} failed.")
     return {"seconds": round(time.perf_counter() - started, 1), "peak_gb": round(peak / 1e9, 2)}

@@ -1,9 +1,11 @@
-"""The whole flow beside one N-BEATS from neuralforecast, on a file of the Kaggle data's shape.
+"""The whole flow beside its peers, on a file of the Kaggle data's shape.
 
     python benchmarks/full_scale.py [--series 145063] [--file CSV] [CONTESTANT ...]
+    python benchmarks/full_scale.py --real PAGES.csv [CONTESTANT ...]
 
 The data is simulated, so this measures time and memory, and never accuracy. Nightcast starts from a new home:
 it creates its databases, starts its Prefect server, and finds nothing cached. Its memory includes the server's.
+With --real, each side's recipe is scored instead, on the last days of some real pages.
 """
 
 import argparse
@@ -11,11 +13,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from environments import HERE, WORK, measure, processor, python_for
+from full_scale_peers import HORIZON, PEERS, SEASON
 
+import nightcast
 from nightcast.data_contracts.settings.reading import Source
+from nightcast.models.evaluation.metrics import score
 from nightcast.tasks.ingest.bundled import simulated_wikipedia
+
+# What the preset `fast` trains at full scale. On a few pages it would choose other models.
+FAST_AT_FULL_SCALE = [
+    {"name": "mixer", "options": {"steps": 400, "members": 2}},
+    {"name": "mlp", "options": {"steps": 500, "patience": 0}},
+]
 
 
 def write(series: int) -> Path:
@@ -28,22 +40,47 @@ def write(series: int) -> Path:
     return path
 
 
+def run(name: str, file: Path, folder: str, *flags: str) -> dict[str, float]:
+    """A peer, or else a preset."""
+    if name in PEERS:
+        command = [python_for(name), str(HERE / "full_scale_peers.py"), name, str(file), f"{folder}/forecast.npy"]
+    else:
+        command = [sys.executable, "-m", "nightcast", "run", str(file), "--horizon", str(HORIZON), "--preset", name]
+        command += ["--metric", "smape", "--out", f"{folder}/run", *flags]
+    return measure(command, {"NIGHTCAST_HOME": folder})
+
+
+def errors_on(file: Path, peers: list[str]) -> dict[str, float]:
+    """sMAPE, of forecasts that are rounded to whole views."""
+    wide = pl.read_csv(file, infer_schema=False).sort(pl.first())
+    views, past = wide[:, 1:].cast(pl.Float32).to_numpy(), wide[:, :-HORIZON]
+    last_week = np.nan_to_num(views[:, -HORIZON - SEASON : -HORIZON])
+    forecasts = {"seasonal naive": np.tile(last_week, HORIZON // SEASON + 1)[:, :HORIZON]}
+    ours = nightcast.fit(past, HORIZON, metric="smape", models=FAST_AT_FULL_SCALE).predict()
+    forecasts["fast, with its models of full scale"] = ours["forecast"].fill_null(0).to_numpy().reshape(-1, HORIZON)
+    for name in peers:
+        with tempfile.TemporaryDirectory() as folder:
+            past.write_csv(shown := Path(folder, "past.csv"))
+            run(name, shown, folder)
+            forecasts[name] = np.load(f"{folder}/forecast.npy").clip(0).round()
+    return {name: round(score("smape", found, views[:, -HORIZON:]), 2) for name, found in forecasts.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("contestants", nargs="*", default=["n-beats", "fast", "standard"])
+    parser.add_argument("contestants", nargs="*", default=["fast", *PEERS, "standard"])
     parser.add_argument("--series", type=int, default=145_063)
     parser.add_argument("--file", type=Path, help="use this file, with a column per day, in place of a simulated one")
+    parser.add_argument("--real", type=Path, help="score on this file of up to 1,000 pages")
     options = parser.parse_args()
-    file = str((options.file or write(options.series)).resolve())
     print(processor())
+    if options.real:
+        print(errors_on(options.real, [name for name in options.contestants if name in PEERS]))
+        return
+    file = (options.file or write(options.series)).resolve()
     for name in options.contestants:
-        with tempfile.TemporaryDirectory() as home:
-            if name == "n-beats":
-                command = [python_for(name), str(HERE / "contestants.py"), name, "full-scale", file]
-            else:
-                command = [sys.executable, "-m", "nightcast", "run", file, "--horizon", "62", "--preset", name]
-                command += ["--metric", "smape", "--out", f"{home}/run"]
-            print(name, measure(command, {"NIGHTCAST_HOME": home}), flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            print(name, run(name, file, folder), flush=True)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,7 @@ class Model(ABC):
     seed: int = 0
 
     prior: ClassVar[float] = 1.0  # Its weight in an ensemble, beside the others', before any backtest has spoken.
+    learns: ClassVar[bool] = True  # One that does not needs no time to train, and no second seed.
 
     @property
     def is_thread_safe(self) -> bool:

@@ -32,6 +32,11 @@ class Entry:
     def option_names(self) -> list[str]:
         return [option.name for option in fields(self.kind.Options)]
 
+    @property
+    def learns(self) -> bool:
+        """A model with no options is a rule."""
+        return bool(self.option_names) and getattr(self.kind, "learns", True)
+
 
 _ENTRIES: dict[str, Entry] = {}
 

@@ -12,6 +12,7 @@ from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Fitted, Goal, History, Model, Probabilistic
 from nightcast.models.hardware import device
+from nightcast.models.network import require_positive
 from nightcast.models.pretrained import forecasting, transformer
 from nightcast.models.pretrained.inputs import MAX_PAST, PATCH
 from nightcast.models.pretrained.transformer import Transformer
@@ -37,19 +38,20 @@ def lags_of(goal: Goal) -> tuple[int, int]:
     return goal.season, goal.seasons[-1] if len(goal.seasons) > 1 else 0
 
 
-def histories(panel: Panel, horizon: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def histories(panel: Panel, horizon: int, lookback: int = MAX_PAST) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows, and as much of their histories as the network reads. Those of like length go together."""
-    order, done = np.argsort(-np.minimum(panel.lengths, MAX_PAST), kind="stable"), 0
+    most = min(lookback, MAX_PAST)
+    order, done = np.argsort(-np.minimum(panel.lengths, most), kind="stable"), 0
     while done < len(order):
-        width = int(np.clip(panel.lengths[order[done]], 1, MAX_PAST))
+        width = int(np.clip(panel.lengths[order[done]], 1, most))
         rows = order[done : done + max(PATCHES_AT_ONCE // ((width + horizon) // PATCH + 2), 1)]
         yield rows, panel.window(rows, panel.ends[rows] - width, width)
         done += len(rows)
 
 
-def forecast_panel(network: Transformer, panel: Panel, goal: Goal) -> Forecast:
+def forecast_panel(network: Transformer, panel: Panel, goal: Goal, lookback: int = MAX_PAST) -> Forecast:
     total = Forecast.empty(len(panel), goal.horizon)
-    for rows, history in histories(panel, goal.horizon):
+    for rows, history in histories(panel, goal.horizon, lookback):
         quantiles, mean = forecasting.forecast(network, history, lags_of(goal), goal.horizon, len(rows))
         total.put(rows, Forecast(np.moveaxis(quantiles, 2, 0), mean))
     return total
@@ -58,9 +60,14 @@ def forecast_panel(network: Transformer, panel: Panel, goal: Goal) -> Forecast:
 @register("pretrained")
 @dataclass(frozen=True)
 class Pretrained(Model):
+    learns = False
+
     @dataclass(frozen=True)
     class Options:
-        pass
+        lookback: int = MAX_PAST  # Its time grows with this, and it never reads more than the default.
+
+        def __post_init__(self) -> None:
+            require_positive(self, "lookback")
 
     def fit(
         self, panel: Panel, warm: Fitted | None = None, effort: float = 1.0, time_limit: float | None = None
@@ -84,7 +91,7 @@ class FittedPretrained(Probabilistic):
         return True
 
     def forecast(self, panel: Panel) -> Forecast:
-        return forecast_panel(self.network, panel, self.model.goal)
+        return forecast_panel(self.network, panel, self.model.goal, getattr(self.model.options, "lookback", MAX_PAST))
 
     def save(self, folder: Path) -> None:
         super().save(folder)

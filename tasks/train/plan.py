@@ -69,20 +69,20 @@ def checked_options(spec: ModelSpec) -> dict[str, Any]:
 
 
 def jobs_of(spec: ModelSpec, seed: int, time_limit: float | None = None) -> list[Job]:
-    """A job for each seed. A model with no options is a rule, which one seed serves."""
+    """A job for each seed. One serves a model that does not learn."""
     options = checked_options(spec)
-    seeds = spec.seeds if registry.entry(spec.name).option_names else 1
+    seeds = spec.seeds if registry.entry(spec.name).learns else 1
     code = custom.code_digest(spec.name)
     return [Job(spec.title, spec.name, seed + k, options, time_limit=time_limit, code=code) for k in range(seeds)]
 
 
 def _takes_time(spec: ModelSpec) -> bool:
     entry = registry.entry(spec.name)
-    return bool(entry.option_names) and (entry.presets | spec.options).get("optimizer") != "exact"
+    return entry.learns and (entry.presets | spec.options).get("optimizer") != "exact"
 
 
-def plan_jobs(config: Config, panel: Panel) -> tuple[Job, ...]:
-    chosen = config.models or preset_models(config.preset, panel, config.time_limit)
+def plan_jobs(config: Config, panel: Panel, goal: Goal) -> tuple[Job, ...]:
+    chosen = config.models or preset_models(config.preset, panel, goal, config.time_limit)
     specs = (*chosen, *config.extra_models)
     titles = [spec.title for spec in specs]
     for title in titles:
@@ -125,15 +125,15 @@ def make_plan(panel: Panel, config: Config) -> Plan:
     steps = config.gap + config.horizon
     if len(panel) * steps > MAX_FORECAST_ROWS:
         raise NightcastError(f"{len(panel):,} series by {steps:,} steps is past the limit of 2 billion forecasts.")
-    budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, len(panel))
+    seasons = panel.grid.seasons
+    if config.season:
+        seasons = (config.season, *(s for s in seasons if s > config.season and s % config.season == 0))[:2]
+    budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, panel, Goal(steps, seasons=seasons))
     series = config.backtest_series if config.neighbours else min(budget.backtest_series, config.backtest_series)
     sample = rebased(sample_of(panel, series))
     # Choices made from the values see only the first half of each series, which no fold scores.
     early = sample.until(sample.starts + (sample.lengths + 1) // 2)
-    seasons = panel.grid.seasons
-    if config.season:
-        seasons = (config.season, *(s for s in seasons if s > config.season and s % config.season == 0))[:2]
-    elif panel.grid.unit == "integer":
+    if panel.grid.unit == "integer" and not config.season:
         seasons = (find_season(early),)
     metric = config.metric or choose_metric(early)
     goal = Goal(steps, "mase" if metric == "pinball" else metric, seasons, config.gap)
@@ -146,7 +146,7 @@ def make_plan(panel: Panel, config: Config) -> Plan:
             "Give more history, or shorten the horizon."
         )
     neighbours = choose_neighbours(panel, config, series)
-    return Plan(goal, tuple(scorable), plan_jobs(config, panel), neighbours, series, metric)
+    return Plan(goal, tuple(scorable), plan_jobs(config, panel, goal), neighbours, series, metric)
 
 
 @stage("plan-totals")

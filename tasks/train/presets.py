@@ -3,9 +3,12 @@
 import logging
 from dataclasses import dataclass
 
+import numpy as np
+
 from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.settings.training import ModelSpec, Preset
+from nightcast.models.base import Goal
 
 BASELINES = ("naive", "seasonal-naive")
 MIN_STEPS = 100
@@ -28,7 +31,7 @@ logger = logging.getLogger(__name__)
 class Budget:
     """The pretrained network takes about fifty times as long over a window as one trained from nothing."""
 
-    pretrained_series: float  # Past this many, a preset goes without it.
+    pretrained_series: float  # Past this many, a preset goes without the models that build on it.
     backtest_series: int
     windows: int  # In a fold, where a few series are scored from many origins.
 
@@ -40,13 +43,26 @@ BUDGETS: dict[Preset, Budget] = {
     "best": Budget(200_000, 2000, 600),
 }
 WITHOUT_PRETRAINED = Budget(0, 2**62, 3000)
+# Past a preset's series, the network still joins as it is shipped, if it can read enough of each within so many steps.
+PLAIN_PRETRAINED = Budget(0, 5000, 3000)
+PRETRAINED_STEPS: dict[Preset, int] = {"standard": 70_000_000, "best": 500_000_000}
+LEAST_LOOKBACK = 128
 
 
-def budget_of(preset: Preset, series: int) -> Budget:
-    return BUDGETS[preset] if series <= BUDGETS[preset].pretrained_series else WITHOUT_PRETRAINED
+def _pretrained_lookback(preset: Preset, panel: Panel, goal: Goal) -> int | None:
+    """It must span the longest season. On real pages, a shorter one made the ensemble worse."""
+    lookback = max(goal.seasons[-1] + 4 * goal.season, 2 * goal.horizon, LEAST_LOOKBACK)
+    steps = np.minimum(panel.lengths, lookback).sum() + len(panel) * goal.horizon
+    return lookback if steps <= PRETRAINED_STEPS.get(preset, 0) else None
 
 
-def preset_models(preset: Preset, panel: Panel, time_limit: float | None) -> tuple[ModelSpec, ...]:
+def budget_of(preset: Preset, panel: Panel, goal: Goal) -> Budget:
+    if len(panel) <= BUDGETS[preset].pretrained_series:
+        return BUDGETS[preset]
+    return PLAIN_PRETRAINED if _pretrained_lookback(preset, panel, goal) else WITHOUT_PRETRAINED
+
+
+def preset_models(preset: Preset, panel: Panel, goal: Goal, time_limit: float | None) -> tuple[ModelSpec, ...]:
     """A small panel has less to teach, and a huge one more."""
     values = int(panel.lengths.sum())
 
@@ -59,10 +75,12 @@ def preset_models(preset: Preset, panel: Panel, time_limit: float | None) -> tup
 
     if preset == "instant":
         return (model("pretrained"),)
-    if budget_of(preset, len(panel)) is WITHOUT_PRETRAINED:
+    if len(panel) > BUDGETS[preset].pretrained_series:
         if preset == "fast":
             return network("mixer", 200, members=2), network("mlp", 250, patience=0)
-        return network("mixer", 500), network("mlp", 1000, members=3)
+        own = network("mixer", 500), network("mlp", 1000, members=3)
+        lookback = _pretrained_lookback(preset, panel, goal)
+        return (model("pretrained", lookback=lookback), *own) if lookback else own
 
     has_calendar = 0 < panel.grid.seconds <= DAY
     for_trees = ENOUGH_FOR_COVARIATES if panel.future else ENOUGH_FOR_A_CALENDAR if has_calendar else ENOUGH_TO_LEARN
