@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 HORIZON, SEASON = 62, 7
-TRAINING_SERIES = 10_000  # LightGBM on all of them would take fourteen times as long to train.
+TRAINING_SERIES = 10_000
 ETS_SERIES = 1000
 SILENT = {"enable_progress_bar": False, "enable_checkpointing": False, "logger": False}
 
@@ -60,7 +60,10 @@ def mlforecast(y: np.ndarray) -> np.ndarray:
         date_features=[weekday],
         num_threads=os.cpu_count(),
     )
-    peer.fit(rows_of(sample_of(y, TRAINING_SERIES)), static_features=[])
+    started = time.perf_counter()
+    peer.fit(rows_of(sample := sample_of(y, TRAINING_SERIES)), static_features=[])
+    more = (time.perf_counter() - started) * (len(y) / len(sample) - 1)
+    print(json.dumps({"more_seconds_to_train_on_all": round(more)}), file=sys.stderr)
     recent = 5 * SEASON
     return peer.predict(HORIZON, new_df=rows_of(y[:, -recent:], y.shape[1] - recent))["mean"].to_numpy()
 

@@ -65,7 +65,7 @@ def main(series: int = 1000) -> None:
     python("one series", f"{loaded}.explain({page!r}, '{file}')")
     port = free_port()
     command = [BIN / "nightcast", "up", config, "--prefect-port", str(port), "--mlflow-port", str(free_port())]
-    with subprocess.Popen([*command, "--serve-port", str(free_port())], stdout=subprocess.PIPE, text=True) as up:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
         next(line for line in up.stdout if line.startswith("Ready"))
         os.environ.update(PREFECT_API_URL=f"http://127.0.0.1:{port}/api", PREFECT_API_AUTH_STRING=secret())
         try:

@@ -1,8 +1,9 @@
 """Times nights on a large wide table: the first, a warm one, two with bad data, and an undo.
 
-    python benchmarks/nightly_scale.py WIDE.csv [--as-of 2017-09-10] [--preset fast]
+    python benchmarks/nightly_scale.py WIDE.csv [--as-of 2017-09-10] [--preset fast] [--stored 365]
 
-Time and memory are those of the command, without its Prefect server.
+Time and memory are those of the command, without its Prefect server. With --stored, the days before the first night
+enter the store one by one, as so many nights would have brought them.
 """
 
 import argparse
@@ -12,10 +13,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
+import numpy as np
+
+from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.settings.config import Config
+from nightcast.data_contracts.settings.loading import load_config
 from nightcast.services import prefect_server
+from nightcast.tasks import ingest
+from nightcast.tasks.nightly.intake import store_of
 
 
 def megabytes(folder: Path) -> float:
@@ -49,16 +58,31 @@ def write_faulty(source: Path, cut: Path, scaled: Path) -> None:
             large.write(b"%s,%s\n" % (start, b"%r" % (100 * float(last)) if last else b""))
 
 
+def fill_store(config: Config, nights: int, as_of: date) -> None:
+    reading, store = ingest.read(config), store_of(config)
+    panel, end = reading.panel, int(reading.panel.grid.positions(np.array([as_of], "datetime64[us]"))[0])
+    with store.adding(replace(reading, panel=panel.until(end - nights))):
+        pass
+    for day in range(end - nights, end):
+        values = panel.window(slice(None), np.full(len(panel), day), 1)
+        one_day = replace(Panel.from_matrix(panel.grid, panel.ids, values, day), labels=panel.labels)
+        with store.adding(replace(reading, panel=one_day)):
+            pass
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--as-of", type=date.fromisoformat, default=date(2017, 9, 10), help="the data's last day")
     parser.add_argument("--preset", default="fast")
+    parser.add_argument("--stored", type=int, default=0, help="start from a store of so many nights")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NIGHTCAST_HOME"] = folder
         config, root = Path(folder, "scale.yaml"), Path(folder, "nightly", "scale")
         config.write_text(json.dumps({"data": str(options.data.resolve()), "horizon": 62, "preset": options.preset}))
+        if options.stored:
+            fill_store(load_config(str(config)), options.stored, options.as_of)
         write_faulty(options.data, cut := Path(folder, "cut.csv"), scaled := Path(folder, "scaled.csv"))
         second = ["nightly", config, "--as-of", options.as_of + timedelta(1)]
         with prefect_server() as wait:

@@ -5,10 +5,13 @@ import shutil
 import signal
 from pathlib import Path
 
+import polars as pl
 import pytest
 from nights import Site
+from samples import long_frame, weekly_counts
 
 from nightcast import NightcastError
+from nightcast.flows.cluster import run_all
 from nightcast.flows.executor import PrefectExecutor
 from nightcast.tasks.storage.home import cache_folder
 
@@ -70,3 +73,29 @@ def test_a_worker_with_another_home_is_refused(tmp_path, cluster, monkeypatch):
     monkeypatch.setenv("NIGHTCAST_HOME", str(tmp_path))
     with pytest.raises(NightcastError, match="does not share"):
         PrefectExecutor(2).each(invert, [(1,)])
+
+
+def test_a_folder_is_read_checked_and_forecast_in_parts_alike_by_one_worker_and_by_two(tmp_path, cluster, monkeypatch):
+    from nightcast.flows.cluster import _local_cluster
+    from nightcast.flows.train import train
+
+    monkeypatch.setattr("nightcast.tasks.ingest.parts.PART_BYTES", 1)
+    monkeypatch.setattr("nightcast.tasks.validate.stages.PART_CELLS", 1000)
+    monkeypatch.setattr("nightcast.tasks.ensemble.forecasting.CHUNK_ROWS", 42)
+    (data := tmp_path / "data").mkdir()
+    for index, part in enumerate(long_frame(weekly_counts(12, 140)).iter_slices(6 * 140)):
+        part.write_parquet(data / f"{index}.parquet")
+    sent, forecasts = set(), []
+
+    def noted(dask, submissions):
+        sent.add(submissions[0][1]["function"].__name__)
+        return run_all(dask, submissions)
+
+    monkeypatch.setattr("nightcast.flows.cluster.run_all", noted)
+    for dask in (None, 1, 2):
+        shutil.rmtree(cache_folder(), ignore_errors=True)
+        folder = train(str(data), settings={"horizon": 7, "models": MODELS, "dask": dask, "out": f"{tmp_path}/{dask}"})
+        forecasts.append(pl.read_parquet(folder / "forecast.parquet"))
+    _local_cluster(1).close()
+    assert sent == {"read_part", "profile_input", "train", "predict"}
+    assert forecasts[0].equals(forecasts[1]) and forecasts[0].equals(forecasts[2])

@@ -10,9 +10,12 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import registry
 from nightcast.models.base import Goal
+from nightcast.models.network import Shape
+from nightcast.models.training.encoding import Encoder
 from nightcast.models.training.losses import detached_smape, smooth_smape
-from nightcast.models.training.optimizers import Cocob
+from nightcast.models.training.optimizers import AdamW, Cocob
 from nightcast.models.training.trainer import Average
+from nightcast.models.training.windows import Windows
 
 GOAL = Goal(4, "mae", (4,))
 PANEL = Panel.from_matrix(Grid("integer"), ["a", "b"], 20 + np.random.default_rng(0).normal(size=(2, 80)).cumsum(1))
@@ -82,3 +85,31 @@ def test_every_model_imports_with_only_torch_and_numpy():
     heavy = "{'polars', 'pyarrow', 'pydantic', 'prefect', 'mlflow', 'optuna', 'yaml'}"
     code = f"import sys; from nightcast.models import registry; registry.names(); print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_adamw_is_pytorchs_and_passes_over_a_gradient_that_is_not_finite():
+    ours, theirs = (nn.Parameter(torch.tensor([0.5, -2.0])) for _ in range(2))
+    optimizer, reference = AdamW([ours], decay=0.1), torch.optim.AdamW([theirs], 0.05, weight_decay=0.1)
+    for _ in range(20):
+        optimizer.step((ours * torch.nan).sum(), 0.05)
+        optimizer.step((ours - 3).square().sum(), 0.05)
+        reference.zero_grad()
+        (theirs - 3).square().sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_windows_gathered_on_the_device_are_those_gathered_on_the_host():
+    random = np.random.default_rng(0)
+    values = np.where(random.random((3, 3, 90)) < 0.1, np.nan, random.normal(size=(3, 3, 90)))
+    covariates = {"past": {"rain": values[1, :, :80]}, "future": {"price": values[2]}}
+    panel = Panel.from_matrix(Grid("day"), list("abc"), values[0, :, :80], 19_000, **covariates).until(19_070)
+    encoder, shape = Encoder.fit(panel, frozenset(covariates)), Shape(30, 10, 7, (7,), 4, 2, 1, 1)
+    rows, origins = random.integers(3, size=50), random.integers(19_001, 19_071, size=50)
+
+    def tensors(device, resident):
+        windows = Windows(panel, shape, encoder, ["week"], torch.device(device), resident)
+        return [*vars(windows.batch(rows, origins)).values(), *windows.targets(rows, origins)]
+
+    assert all(map(torch.equal, tensors("cpu", True), tensors("cpu", False)))
+    assert all(tensor.is_meta for tensor in tensors("meta", True))  # None is left on the host, or read back to it.

@@ -200,3 +200,21 @@ def test_a_spike_is_named_and_only_a_broad_shift_is_drift(tmp_path):
     assert found[:8] + found[9:10] == [([], 0, [])] * 9
     assert found[8] == ([], 1, ["s05"])
     assert "50% of series" in found[10][0][0]
+
+
+def test_a_snapshot_spares_the_older_versions_and_a_damaged_one_is_passed_over(tmp_path):
+    store, expected = Store(tmp_path), {}
+    for night in range(10):  # Each brings a day, a series that starts earlier, and a revision with many digits.
+        values = np.full((2, 2), [123_456_789.0 + night, night])
+        panel = Panel.from_matrix(
+            Grid("day"), ["a", f"s{night}"], values, 10 + night, past={"rain": values * 0 + night}
+        )
+        with store.adding(Reading(panel, "test")) as draft:
+            expected[draft.version.number] = draft.panel.digest()
+    (snapshot,) = tmp_path.glob("snapshot-*")
+    (first := tmp_path / "000001" / "cells-0.parquet").rename(aside := tmp_path / "aside")
+    assert [store.rebuild(number).digest() for number in (8, 10)] == [expected[8], expected[10]]
+    aside.rename(first)
+    assert store.rebuild(store.restore(5).number).digest() == expected[5]
+    (field := snapshot / "field-0.npy").write_bytes(field.read_bytes()[:-4] + b"\0\0\0\0")
+    assert store.rebuild(10).digest() == expected[10]
