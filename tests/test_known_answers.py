@@ -189,3 +189,12 @@ def test_a_series_with_no_value_has_no_forecast_unless_its_attributes_place_it(r
     assert made[0, "forecast"] == pytest.approx(1000, rel=0.05) and made[0, "p_above_500"] > 0.99
     assert made[1].select(pl.selectors.float()).null_count().min_horizontal().item() == 1
     assert made["fallback"].str.starts_with("no observations").all()
+
+
+def test_thresholds_work_where_the_whole_horizon_lies_in_closed_hours():
+    hours = np.datetime64("2024-01-01", "ms") + np.arange(24 * 40) * np.timedelta64(1, "h")
+    calls = pl.DataFrame({"time": hours, "y": np.random.default_rng(0).poisson(50, len(hours))})
+    calls = calls.filter(pl.col("time").dt.hour().is_between(8, 17))
+    forecaster = nightcast.fit(calls, 4, models=["seasonal-naive"], thresholds=[40])
+    assert forecaster.predict().select("forecast", "p_above_40").rows() == [(0, 0)] * 4
+    assert "seasonal-naive" in forecaster.report().html

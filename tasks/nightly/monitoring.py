@@ -21,7 +21,7 @@ from nightcast.tasks.ensemble.segments import segments
 from nightcast.tasks.ensemble.tables import ForecastTables
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.disk import numbered, numbers_in, root_of
-from nightcast.tasks.nightly.ledger import Accuracy, Ledger, Score
+from nightcast.tasks.nightly.ledger import Accuracy, Ledger, Night, Score
 from nightcast.tasks.totals.history import LEVEL, sum_history
 
 SAMPLE, TOTALS_SAMPLE = "sample.parquet", "totals.parquet"
@@ -62,7 +62,7 @@ def write_samples(predictor: Predictor, panel: Panel, tables: ForecastTables, fo
 
 def _against(sample: pl.DataFrame, panel: Panel, index: Mapping[str, int], metric: str) -> np.ndarray:
     """The `_tallies` of a sample, by the actuals that the panel now has."""
-    rows, first = np.array([index[name] for name in sample["series_id"]]), sample["first"].to_numpy()
+    rows, first = np.array([index[name] for name in sample["series_id"].to_list()]), sample["first"].to_numpy()
     width = min(len(sample["forecast"][0]), int((panel.ends[rows] - first).max()))
     return _tallies(sample, panel.exact_window(rows, first, max(width, 0)), metric)
 
@@ -120,18 +120,23 @@ def _score_totals(config: Config, panel: Panel, folders: Sequence[Path], metric:
 
 def score_issued(config: Config, ledger: Ledger, panel: Panel) -> Ledger:
     """The ledger, with every kept forecast scored afresh, so that late and revised actuals count."""
+    from nightcast.models.threads import side_by_side
+
     ledger, root, quantiles = ledger.model_copy(deep=True), root_of(config.name), config.quantiles
     index, day = {name: row for row, name in enumerate(panel.ids.tolist())}, steps_in(panel.grid, 1)
     steps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(7))
     groups: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(7)))
     counted: list[Path] = []
     newest = {night.end: night for night in ledger.nights if not night.undone}  # One that was run again counts once.
-    for night in map(ledger.night, numbers_in(root / "issued")):
-        if night.undone:
-            continue
+    issued = [night for night in map(ledger.night, numbers_in(root / "issued")) if not night.undone]
+
+    def sums_of(night: Night) -> tuple[np.ndarray, np.ndarray, pl.DataFrame]:
+        """By step and by series, with each series' segments."""
         sample = pl.read_parquet(numbered(root / "issued", night.number) / SAMPLE, glob=False)
-        tallies = _against(sample, panel, index, night.metric)
-        by_step = tallies.sum(axis=1, dtype=np.float64)
+        tallies, labels = _against(sample, panel, index, night.metric), sample.select(pl.selectors.starts_with(SEGMENT))
+        return tallies.sum(axis=1, dtype=np.float64), tallies.sum(axis=2, dtype=np.float64), labels
+
+    for night, (by_step, by_series, labels) in zip(issued, side_by_side(sums_of, issued), strict=True):
         night.live, night.first_day = (
             _score(part.sum(axis=1), night.metric) if part[6].any() else None for part in (by_step, by_step[:, :day])
         )
@@ -140,8 +145,7 @@ def score_issued(config: Config, ledger: Ledger, panel: Panel) -> Ledger:
         counted.append(numbered(root / "issued", night.number))
         for step in np.flatnonzero(by_step[6]):
             steps[int(step) + 1] += by_step[:, step]
-        by_series = tallies.sum(axis=2, dtype=np.float64)
-        for column in sample.select(pl.selectors.starts_with(SEGMENT)):
+        for column in labels:
             for label in column.unique():
                 groups[column.name.removeprefix(SEGMENT)][label] += by_series[:, (column == label).to_numpy()].sum(1)
     ledger.accuracy = None

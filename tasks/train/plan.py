@@ -139,7 +139,9 @@ def make_plan(panel: Panel, config: Config) -> Plan:
     goal = Goal(steps, "mase" if metric == "pinball" else metric, seasons, config.gap)
     by_day = bool(config.thresholds) and has_days(panel.grid)
     folds = plan_folds(sample, goal, config.folds, whole_seasons=by_day, windows=budget.windows)
-    if (scorable := with_values(folds, sample, goal)) is None:
+    if (scorable := with_values(folds, sample, goal)) is None and by_day:  # The horizon may lie in closed hours.
+        scorable = with_values(plan_folds(sample, goal, config.folds, windows=budget.windows), sample, goal)
+    if scorable is None:
         raise NightcastError(
             f"A backtest needs observed values in {len(folds)} stretches of {folds[0].span} steps"
             f"{' (past the gap)' if config.gap else ''}, and just before each, and the data has too few. "
