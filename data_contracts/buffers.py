@@ -7,6 +7,7 @@ mapped, so a full disk gives an error, and not a crash.
 
 import ctypes
 import mmap
+import resource
 import tempfile
 import threading
 import time
@@ -24,6 +25,7 @@ MAPPED_BYTES = 1 << 22  # Of one that has a file already.
 RELEASE_SECONDS = 0.05
 REGION_BYTES = 1 << 26
 FILL_CELLS = 1 << 22
+OPEN_FILES = 4096
 
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock, _in_use = threading.Lock(), threading.Event()
@@ -47,6 +49,13 @@ def _keep_releasing() -> None:
 _releaser = threading.Thread(target=_keep_releasing, name="release-pages", daemon=True)
 
 
+def _allow_many_files() -> None:
+    """Each mapping keeps its file open, and the largest forecast has more chunks than the usual limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES <= hard:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, hard))
+
+
 def _released(array: np.memmap) -> np.ndarray:
     assert isinstance(array.base, mmap.mmap)
     with _lock:
@@ -54,6 +63,7 @@ def _released(array: np.memmap) -> np.ndarray:
         _in_use.set()
         if _releaser.ident is None:
             _releaser.start()
+            _allow_many_files()
     return np.asarray(array)
 
 

@@ -1,6 +1,7 @@
 """Work that goes side by side in threads. PyTorch's own threads gain little on small tensors, and NumPy has none."""
 
 import contextvars
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -21,6 +22,9 @@ _abandoned = contextvars.ContextVar[threading.Event | None]("abandoned", default
 def _pool(workers: int) -> ThreadPoolExecutor:
     """It lasts, because the numerical libraries keep buffers for every thread that has ever called them."""
     return ThreadPoolExecutor(workers, "side-by-side")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of its threads.
 
 
 def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:

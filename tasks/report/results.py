@@ -146,10 +146,8 @@ class Results:
 
     def write(self, folder: Path) -> None:
         """Beside the forecast's own tables."""
-        parts, metadata = (
-            written_together(len(self.index), self.facts.horizon),
-            {"nightcast": self.facts.model_dump_json()},
-        )
+        parts = written_together(len(self.index), self.facts.horizon)
+        metadata = {"nightcast": self.facts.model_dump_json()}
         table = in_parts(lambda: map(self.details, parts), self.details(parts[0][:1]).schema)
         table.sink_parquet(
             folder / SERIES, compression="lz4", statistics=False, row_group_size=len(parts[0]), metadata=metadata
