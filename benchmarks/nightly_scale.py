@@ -60,7 +60,7 @@ def write_faulty(source: Path, cut: Path, scaled: Path) -> None:
 
 def fill_store(config: Config, nights: int, as_of: date) -> None:
     reading, store = ingest.read(config), store_of(config)
-    panel, end = reading.panel, int(reading.panel.grid.positions(np.array([as_of], "datetime64[us]"))[0])
+    panel, end = reading.panel, int(reading.panel.grid.positions(np.array([as_of], "datetime64[us]"))[0]) - 1
     with store.adding(replace(reading, panel=panel.until(end - nights))):
         pass
     for day in range(end - nights, end):

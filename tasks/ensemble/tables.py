@@ -70,14 +70,11 @@ class ForecastTables:
         """The table of some series, without the id columns. Their rows must ascend."""
         return self._numbers(rows).table(self.panel.take(rows), self.config)
 
-    def _chunked(self) -> list[np.ndarray]:
-        return written_together(len(self.panel), self.config.horizon)
-
     def _labelled(self, rows: np.ndarray) -> pl.DataFrame:
         return with_labels(self.of_series(rows), self._labels, rows.repeat(self.config.horizon))
 
     def parts(self) -> Iterator[pl.DataFrame]:
-        return map(self._labelled, self._chunked())
+        return map(self._labelled, written_together(len(self.panel), self.config.horizon))
 
     @property
     def table(self) -> pl.LazyFrame:
@@ -98,8 +95,10 @@ class ForecastTables:
 
     def means(self) -> np.ndarray:
         """[series, steps], as they are published, with zeros for a series that has no forecast."""
-        means = np.concatenate([self._numbers(rows).values[-1] for rows in self._chunked()], dtype=np.float64)
-        return np.nan_to_num(means, copy=False)
+        parts = [chunk.numbers.values[-1] for chunk in self.chunks] if self.reconciled is None else [self.reconciled]
+        means = np.concatenate(parts, dtype=np.float64)
+        means[self.reasons == EMPTY] = 0
+        return means
 
     def is_modelled(self) -> np.ndarray:
         """[series, steps]: where the table names no fallback."""
