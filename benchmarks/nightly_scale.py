@@ -24,6 +24,7 @@ from nightcast.data_contracts.settings.config import Config
 from nightcast.data_contracts.settings.loading import load_config
 from nightcast.services import prefect_server
 from nightcast.tasks import ingest
+from nightcast.tasks.nightly.additions import adding
 from nightcast.tasks.nightly.intake import store_of
 
 
@@ -61,12 +62,12 @@ def write_faulty(source: Path, cut: Path, scaled: Path) -> None:
 def fill_store(config: Config, nights: int, as_of: date) -> None:
     reading, store = ingest.read(config), store_of(config)
     panel, end = reading.panel, int(reading.panel.grid.positions(np.array([as_of], "datetime64[us]"))[0]) - 1
-    with store.adding(replace(reading, panel=panel.until(end - nights))):
+    with adding(store, replace(reading, panel=panel.until(end - nights))):
         pass
     for day in range(end - nights, end):
         values = panel.window(slice(None), np.full(len(panel), day), 1)
         one_day = replace(Panel.from_matrix(panel.grid, panel.ids, values, day), labels=panel.labels)
-        with store.adding(replace(reading, panel=one_day)):
+        with adding(store, replace(reading, panel=one_day)):
             pass
 
 

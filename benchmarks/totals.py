@@ -55,7 +55,7 @@ _CASES = [
     case("pages", "daily", 28, 5, 28, load=pages, totals=((), ("language",))),
     case("m5", "daily", 28, 3, 28, load=SERIES["m5"], totals=((), ("store_id",), ("dept_id", "state_id")), lead_time=7),
     case("car-parts", "monthly", 12, 1, 0, load=SERIES["car-parts"], lead_time=3),
-    # No design choice was made on these.
+    # These played no part in choosing how to reconcile.
     case("cash", "daily", 28, 5, 28, load=complete(CASH, 111), totals=((),)),
     case("electricity", "weekly", 8, 4, 8, load=complete(POWER, 321), totals=((),)),
     case("spiders", "daily", 28, 5, 28, load=complete("wikipedia/train_1_tail_recovered.csv.gz", 300), totals=((),)),

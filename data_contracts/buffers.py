@@ -12,13 +12,15 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
+
+from nightcast.data_contracts.batches import by_position
 
 IN_MEMORY_BYTES = 1 << 27
 MAPPED_BYTES = 1 << 22  # Of one that has a file already.
@@ -121,10 +123,9 @@ def by_region(buffer: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray | sl
     if (mapping := _mapping_of(buffer)) is None or buffer.nbytes <= REGION_BYTES:
         yield slice(None)
         return
-    regions = cells // (REGION_BYTES // buffer.itemsize)
-    order = regions.argsort(kind="stable")
-    for own in np.split(order, np.flatnonzero(np.diff(regions[order])) + 1):
-        yield own
+    order = cells.argsort()
+    for own in by_position(cells[order], REGION_BYTES // buffer.itemsize):
+        yield order[own]
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
@@ -139,18 +140,32 @@ def gathered(buffer: np.ndarray, cells: np.ndarray, width: int) -> np.ndarray:
     return found
 
 
-def end_to_end(buffer: np.ndarray, offsets: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Some stretches of a buffer, in one of their own."""
-    found, places = np.empty(sizes.sum(), buffer.dtype), sizes.cumsum() - sizes
+def copy_stretches(
+    buffer: np.ndarray, offsets: np.ndarray, sizes: np.ndarray, target: np.ndarray, places: np.ndarray
+) -> None:
     for own in by_region(buffer, offsets):
         for place, first, size in zip(places[own].tolist(), offsets[own].tolist(), sizes[own].tolist(), strict=True):
-            found[place : place + size] = buffer[first : first + size]
+            target[place : place + size] = buffer[first : first + size]
+
+
+def end_to_end(buffer: np.ndarray, offsets: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Some stretches of a buffer, in one of their own."""
+    found = np.empty(sizes.sum(), buffer.dtype)
+    copy_stretches(buffer, offsets, sizes, found, sizes.cumsum() - sizes)
     return found
 
 
 def load(path: Path) -> np.ndarray:
     """A saved array. A large one is mapped, and cannot be changed."""
     return _released(np.load(path, "r")) if path.stat().st_size > MAPPED_BYTES else np.load(path)
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """A new buffer that holds the parts, end to end."""
+    growing = Growing(parts[0].dtype)
+    for part in parts:
+        growing.append(part)
+    return growing.array()
 
 
 def on_disk(array: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from nightcast.data_contracts.batches import even_parts
 from nightcast.data_contracts.buffers import end_to_end, gathered
 from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError
@@ -222,7 +223,7 @@ class Panel:
         total = hashlib.sha256(json.dumps(header).encode())
         buffers = [(values, self.lengths) for values in (self.values, *self.past.values())]
         for values, sizes in buffers + [(values, self.spans) for values in self.future.values()]:
-            for rows in np.array_split(np.arange(len(self)), int(sizes.sum()) // (16 * BLOCK_CELLS) + 1):
+            for rows in even_parts(len(self), int(sizes.sum()), 16 * BLOCK_CELLS):
                 total.update(end_to_end(values, self.offsets[rows], sizes[rows]).data)
         for row in np.flatnonzero(self.has_digits()):
             total.update(self.exact_window(np.array([row]), self.starts[[row]], int(self.lengths[row])).tobytes())

@@ -1,1 +1,1 @@
-"""Forecasting itself. Needs only NumPy and PyTorch."""
+"""Forecasting itself. It knows nothing of Prefect, MLflow or tables."""

@@ -30,9 +30,9 @@ def _bases(panel: Panel) -> np.ndarray:
     return bases
 
 
-def rebased(panel: Panel) -> Panel:
-    """The panel itself, unless it has such a meter."""
-    if panel.base is not None or not (bases := _bases(panel)).any():
+def rebased(panel: Panel, known: Panel | None = None) -> Panel:
+    """The panel itself, unless it has such a meter. `known` is the part of it from which that may be decided."""
+    if panel.base is not None or not (bases := _bases(panel if known is None else known)).any():
         return panel
     own = panel.packed()
     exact = own.digits.restore(own.values, np.arange(len(own.values)))

@@ -39,10 +39,10 @@ def history_features(panel: Panel, seasons: tuple[int, ...]) -> dict[str, np.nda
     quarter, *_, full = quarter_lags(seasons).tolist()
     daily = (panel.grid.unit, panel.grid.step) == ("day", 1)
     lags = {"long_autocorrelation": (365 if daily else full, 1.5), "quarter_autocorrelation": (quarter, 2.0)}
-    features = {name: np.zeros(len(panel), dtype=np.float32) for name in ("median_popularity", *lags)}
+    features = {name: np.zeros(len(panel), dtype=np.float32) for name in (LOOKS_AHEAD, *lags)}
     for rows, block in panel.blocks():
         logged = signed_log(block)
-        features["median_popularity"][rows] = row_median(logged)
+        features[LOOKS_AHEAD][rows] = row_median(logged)
         x, seen = centred(logged)
         square = x * x
         for name, (lag, cycles) in lags.items():

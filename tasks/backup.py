@@ -12,7 +12,7 @@ from nightcast.tasks.storage.home import home
 
 DATABASES = ("mlflow/mlflow.db", "prefect/prefect.db")
 # The cache, the logs and downloads can be had again, and a restored home makes a secret of its own.
-FILES = ("nightly", "mlflow/artifacts", "mlflow/location", "mlflow/version", "prefect/profiles.toml")
+FILES = ("mlflow/artifacts", "mlflow/location", "mlflow/version", "prefect/profiles.toml")
 MARK = "nightcast-home"  # The archive's one top folder.
 
 
@@ -28,10 +28,10 @@ def back_up(archive: Path) -> None:
         raise NightcastError(f"{archive} lies inside the home that it is to hold; give a place outside {home()}.")
     if archive.exists() and not _is_backup(archive):
         raise NightcastError(f"{archive} is no earlier backup, so it is not replaced; give another name.")
-    if not any((home() / name).exists() for name in (*DATABASES, *FILES)):
+    if not any((home() / name).exists() for name in (*DATABASES, *FILES, "nightly")):
         raise NightcastError(f"There is nothing to back up in {home()}; check NIGHTCAST_HOME.")
     with ExitStack() as stack:
-        for root in sorted(home().glob("nightly/*/")):
+        for root in (roots := sorted(home().glob("nightly/*/"))):
             stack.enter_context(locked(root))
         draft = stack.enter_context(atomic(archive))
         draft.touch(0o600)
@@ -41,9 +41,9 @@ def back_up(archive: Path) -> None:
                 if (home() / name).exists():
                     copy_sqlite(home() / name, copy := Path(scratch, Path(name).name))
                     tar.add(copy, f"{MARK}/{name}")
-            for name in FILES:
-                if (home() / name).exists():
-                    tar.add(home() / name, f"{MARK}/{name}", filter=_without_drafts)
+            for name in [*(f"nightly/{root.name}" for root in roots), *FILES]:
+                if (home() / name).exists():  # It may be a link to another disk.
+                    tar.add((home() / name).resolve(), f"{MARK}/{name}", filter=_without_drafts)
         flush(draft)
 
 

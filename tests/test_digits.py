@@ -11,7 +11,10 @@ import nightcast
 from nightcast.cli import main
 from nightcast.data_contracts.digits import Writer
 from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.settings.config import Config
+from nightcast.tasks.nightly.additions import adding
 from nightcast.tasks.nightly.store import Store
+from nightcast.tasks.train.plan import make_plan
 
 METER = list(range(123_456_789, 123_456_799))
 
@@ -45,7 +48,7 @@ def test_an_export_has_every_digit(tmp_path, wide):
 def test_the_store_has_every_digit_and_sees_a_revision_by_one(tmp_path):
     store, revised = Store(tmp_path), [*METER[:3], METER[3] + 1, *METER[4:]]
     for values in (METER[:8], revised):
-        with store.adding(read(long(a=values))) as draft:
+        with adding(store, read(long(a=values))) as draft:
             version = draft.version
     assert (version.changes["new"], version.changes["revised"]) == (2, 1)
     assert [exact(version.reading(store.rebuild(number)))["a"] for number in (1, 2)] == [METER[:8], revised]
@@ -76,3 +79,12 @@ def test_a_large_meter_is_forecast_to_the_unit(preset, tmp_path):
     assert backtest.join(rows, on=["series_id", "time"]).select((pl.col("y") == pl.col("y_right")).all()).item()
     assert forecaster.leaderboard.filter(model="ensemble")["smape"].item() < 1e-4
     assert forecaster.predict(rows, maximum=int(readings[:, 399].max()))["q90"].max() == readings[:, 399].max()
+
+
+def test_a_meters_base_owes_nothing_to_the_folds():
+    readings = 123_456_789 + 5 * np.arange(200)
+    config, bases = Config.parse({"horizon": 7, "preset": "instant"}), []
+    for last in (readings[-1], 0):
+        panel = read(long(a=[*readings[:-1], last])).panel
+        bases.append(make_plan(panel, config).sample(panel).base.tolist())
+    assert bases == [[123_456_794]] * 2

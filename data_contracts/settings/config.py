@@ -24,9 +24,7 @@ def _without(names: tuple[str, ...], *unused: str) -> tuple[str, ...]:
 # What a flag, a keyword or a deployment may set. A YAML file may hold any setting, since several jobs share one.
 OF_RUN = (*TRAINING, *RUNNING, "data", *READING)
 OF_FIT = _without(OF_RUN, "data", "dask")
-OF_SEARCH = _without(
-    OF_RUN, "extra_models", "quantiles", "thresholds", "weight", "compare", "totals", "write", "write_table"
-)
+OF_SEARCH = _without(OF_RUN, "extra_models", "quantiles", "thresholds", "compare", "totals", "write", "write_table")
 OF_PREDICT = ("quantiles", "thresholds", *READING)
 OF_PREDICT_TO_FILE = (*OF_PREDICT, "write_table")
 OF_NIGHT = (*_without(OF_RUN, "compare"), *_without(NIGHTLY, "schedule", "deadline"))

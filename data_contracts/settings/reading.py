@@ -60,17 +60,14 @@ class Join(Columns):
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: object) -> object:
-        given = {"data": value} if isinstance(value, str | Path) else value
-        if isinstance(given, dict) and isinstance(given.get("data"), Path):
-            return given | {"data": str(given["data"])}
-        return given
+        return {"data": value} if isinstance(value, str | Path) else value
 
 
 Joins = Annotated[tuple[Join, ...], BeforeValidator(one_or_several, list[str | dict] | str | dict)]
 
 
 class Period(Settings):
-    """Both ends count, and one that is left out is open. A bare date is its whole day."""
+    """Both ends count, and one that is left out is open. A bare day, month or year is the whole of it."""
 
     since: Text = None
     until: Text = None
@@ -81,7 +78,8 @@ def _exclusion(value: object) -> object:
     """A text is a time, two with ".." between them, or else a file."""
     if isinstance(value, dict | Period):
         return value
-    if match := re.fullmatch(r"(\d[-\d/:TW ]*)?\.\.\s*(\d[-\d/:TW ]*)?|(\d[-\d/:TW ]*)", text := str(value).strip()):
+    time = r"(\d(?:[-\d/:TWQ ]|\.\d)*)"
+    if match := re.fullmatch(rf"{time}?\.\.\s*{time}?|{time}", text := str(value).strip()):
         since, until = (one and one.strip() for one in (match[3] or match[1], match[3] or match[2]))
         return {"since": since, "until": until} if since or until else text
     return text
@@ -131,7 +129,7 @@ class Source(Columns):
         None, "ZONE", "The zone of the data's clock, or the one to convert zoned times to, such as `Asia/Seoul`"
     )
     since: Text = setting(None, "TIME", "The first time to read")
-    until: Text = setting(None, "TIME", "The last time to read. A bare date includes its whole day")
+    until: Text = setting(None, "TIME", "The last time to read. A bare day, month or year includes the whole of it")
     aggregate: Literal[Combine, "count"] | None = setting(
         None, "HOW", "Combines the rows within a step: `sum`, `count`, `mean`, `min`, `max`, `first` or `last`"
     )

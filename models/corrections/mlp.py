@@ -16,6 +16,7 @@ from nightcast.models.arrays import row_mean, spread_rows
 from nightcast.models.corrections.examples import Rows
 from nightcast.models.networks.members import Dense
 from nightcast.models.pretrained.loss import pinball
+from nightcast.models.randomness import seeded
 from nightcast.models.training.optimizers import AdamW
 from nightcast.models.training.trainer import rate_factor
 
@@ -53,8 +54,7 @@ class Mlp(nn.Module):
 
     @classmethod
     def first_fit(cls, training: Rows, held_out: Rows, steps: int, seed: int, deadline: float) -> Self:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             mlp = cls(training.table.shape[1])
         sample = training.table[spread_rows(len(training.table), 5000)]
         low, centre, high = torch.from_numpy(sample).nanquantile(torch.tensor([0.1, 0.5, 0.9]), 0).nan_to_num()

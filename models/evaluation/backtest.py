@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nightcast.data_contracts.batches import even_parts, slices
 from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Fitted, Goal, History, Model, Probabilistic
@@ -94,7 +95,7 @@ class Scorer:
     def groups(self) -> Iterator[Points]:
         panel, fold = self.split.panel, self.split.fold
         size = len(panel) * self.goal.horizon * len(fold.shifts(self.goal))
-        for series in np.array_split(np.arange(len(panel)), min(size // POINTS_AT_ONCE + 1, len(panel))):
+        for series in even_parts(len(panel), size, POINTS_AT_ONCE):
             points = fold.points(panel, self.goal, series)
             if self.scoring.needs:
                 for windows, block in points.inputs.blocks(self.scoring.needs):
@@ -106,8 +107,7 @@ class Scorer:
             forecast = Traits.of(points.inputs).conform(forecast)
         scale, size = self.scale[points.rows], POINTS_IN_CACHE // self.goal.horizon + 1
         forecast, truth = points.inputs.with_base(forecast), points.inputs.with_base(points.truth)
-        for first in range(0, len(forecast), size):
-            part = slice(first, first + size)
+        for part in slices(len(forecast), size):
             weights = None if points.inputs.weights is None else points.inputs.weights[part]
             for metric in self.scoring.metrics:
                 errors = point_errors(metric, forecast[part], truth[part], scale[part])

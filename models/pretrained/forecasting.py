@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.forecast import LEVELS, MASSES, MEDIAN
 from nightcast.models.pretrained.encoding import decode, encode
 from nightcast.models.pretrained.inputs import LIMIT, MAX_AHEAD, MAX_PAST
@@ -34,8 +35,7 @@ def forecast(
     device = next(network.parameters()).device
     dtype = np.float64 if history.dtype == np.float64 else np.float32
     quantiles = np.empty((len(history), horizon, len(LEVELS)), dtype)
-    for start in range(0, len(history), chunk):
-        rows = slice(start, start + chunk)
+    for rows in slices(len(history), chunk):
         recent = visible(history[rows].astype(dtype), device)
         quantiles[rows] = _bounded(_any_horizon(network, recent, lags, horizon), recent).cpu().numpy()
     return Distribution(quantiles, np.einsum("...l,l", quantiles, np.array(MASSES, dtype)))

@@ -18,7 +18,7 @@ from nightcast.models.hardware import device
 from nightcast.models.network import require_positive
 from nightcast.models.pretrained import forecasting, zero_shot
 from nightcast.models.pretrained.encoding import Encoded, decode, encode
-from nightcast.models.pretrained.inputs import MAX_AHEAD
+from nightcast.models.pretrained.inputs import MAX_AHEAD, MAX_PAST
 from nightcast.models.pretrained.loss import Targets, loss, targets
 from nightcast.models.pretrained.past_windows import PastWindows, held_out_from, steps_since
 from nightcast.models.pretrained.transformer import Transformer
@@ -168,6 +168,10 @@ def _judge(network: Transformer, held_out: Examples | None) -> float:
 class FittedTuned(FittedPretrained):
     examples: Examples | None  # For the next fit in this process; they are not saved.
     steps: int  # What the held-out windows chose.
+
+    @property
+    def lookback(self) -> int:
+        return MAX_PAST
 
     @property
     def trainable_weights(self) -> int:

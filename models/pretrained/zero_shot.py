@@ -90,8 +90,12 @@ class FittedPretrained(Probabilistic):
     def is_thread_safe(self) -> bool:
         return True
 
+    @property
+    def lookback(self) -> int:
+        return self.model.options.lookback
+
     def forecast(self, panel: Panel) -> Forecast:
-        return forecast_panel(self.network, panel, self.model.goal, getattr(self.model.options, "lookback", MAX_PAST))
+        return forecast_panel(self.network, panel, self.model.goal, self.lookback)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.forecast import HIGH, MEDIAN, Forecast
 from nightcast.data_contracts.panel import Panel
@@ -57,8 +58,7 @@ class Layout:
         return Windows(panel, self.shape, self.encoder, self.cycles, device(), resident)
 
     def chunks(self, count: int) -> list[slice]:
-        size = max(CHUNK_CELLS // (self.shape.lookback + self.shape.horizon), 16)
-        return [slice(first, first + size) for first in range(0, count, size)]
+        return slices(count, max(CHUNK_CELLS // (self.shape.lookback + self.shape.horizon), 16))
 
 
 @dataclass(frozen=True)

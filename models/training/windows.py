@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nightcast.data_contracts.panel import Panel
 from nightcast.models import seasons
+from nightcast.models.arrays import steps_within
 from nightcast.models.network import Batch, Shape, Training
 from nightcast.models.sharing import shared
 from nightcast.models.training.encoding import Encoder, has_covariate, standardise
@@ -130,5 +131,5 @@ class Sampler:
         """Every window once, or `count` drawn ones if there are more than that."""
         if self.size > count:
             return self.draw(count)
-        ages = np.arange(self.size) - (self.counts.cumsum() - self.counts).repeat(self.counts)
+        ages = steps_within(self.counts)
         return self.rows.repeat(self.counts), self.last.repeat(self.counts) - ages

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.forecast import LEVELS
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.uncertainty.dependence import WINDOWS, Draws
@@ -33,11 +34,9 @@ def deviations_at(marginals: Marginals, scores: np.ndarray) -> np.ndarray:
 
 def draw(panel: Panel, marginals: Marginals, draws: Draws) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield rows and their paths, a block at a time. `marginals` start past the gap."""
-    size = max(VALUES_AT_ONCE // (draws.goal.horizon * max(draws.paths, WINDOWS)), 1)
-    for start in range(0, len(panel), size):
-        rows = slice(start, start + size)
+    for rows in slices(len(panel), VALUES_AT_ONCE // (draws.goal.horizon * max(draws.paths, WINDOWS))):
         table = deviations_at(marginals.take(rows), np.linspace(-REACH, REACH, STOPS))
-        scores = draws.scores(panel.take(rows), start)
+        scores = draws.scores(panel.take(rows), rows.start)
         scores *= (STOPS - 1) / (2 * REACH)
         scores += STOPS / 2
         stops = np.clip(scores, 0, STOPS - 1, out=scores).astype(np.intp)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.forecast import HIGH, LOW, Forecast
 from nightcast.models.uncertainty.distribution import score_at
 from nightcast.models.uncertainty.marginals import Marginals
@@ -101,9 +102,7 @@ def _gaps(level: Level, paths: np.ndarray, steps: slice) -> np.ndarray:
 
 def reconcile_paths(cells: Cells, levels: Sequence[Level]) -> None:
     """Move the paths, in place, toward the spread of the totals' own forecasts. A cell gives way by its own spread."""
-    size = max(VALUES_AT_ONCE // cells.paths[:, 0].size, 1)
-    for first in range(0, cells.mean.shape[1], size):
-        steps = slice(first, first + size)
+    for steps in slices(cells.mean.shape[1], VALUES_AT_ONCE // cells.paths[:, 0].size):
         paths = cells.paths[:, steps]
         give = np.abs(paths - paths.mean(axis=2, keepdims=True)).mean(axis=2, keepdims=True)
         down, up = (one[:, steps].astype(np.float32) - paths for one in cells.room())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Goal
 from nightcast.models.evaluation.folds import Fold
 from nightcast.tasks.benchmark import panels
-from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row, against, geometric_mean
+from nightcast.tasks.benchmark.protocol import Benchmark, Case, Contestant, Row, against
 
 HORIZONS = (96, 192, 336, 720)
 LINEAR = ("linear", "nlinear", "dlinear")

@@ -1,7 +1,6 @@
 """What a benchmark is: cases for the backtester, the contestants that compete on them, and the published figures."""
 
 import csv
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -96,10 +95,6 @@ class Benchmark(ABC):
         return Contestant(
             data, horizon, label, tuple(Job(label, name or label, self.seed + k, options) for k in range(seeds))
         )
-
-
-def geometric_mean(ratios: Sequence[float]) -> float:
-    return math.exp(sum(map(math.log, ratios)) / len(ratios))
 
 
 def against(row: Row, baseline: Row) -> str:

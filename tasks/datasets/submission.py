@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
-from nightcast.tasks.storage.tables import check_destination, write_table
+from nightcast.tasks.storage.tables import check_destination, scan, write_table
 
 DATE_LENGTH = len("_2017-09-13")
 
@@ -14,7 +14,7 @@ def _forecasts(path: Path) -> pl.LazyFrame:
     file = path / "forecast.parquet" if path.is_dir() else path
     if not file.is_file() or file.suffix.lower() != ".parquet":
         raise NightcastError(f"There is no forecast in {str(path)!r}; give a run's folder or its forecast.parquet.")
-    table = pl.scan_parquet(file, glob=False)
+    table = scan(file)
     schema = table.collect_schema()
     if not {"series_id", "time", "forecast"} <= set(schema) or not schema["time"].is_temporal():
         raise NightcastError(f"{file} is not a forecast of dated series; give the forecast.parquet of a run.")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts import buffers
+from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import chance_name, quantile_name, step_table
 from nightcast.data_contracts.settings.config import Config
@@ -63,8 +64,7 @@ class Chunk:
 
 
 def chunk_rows(series: int, horizon: int) -> list[slice]:
-    size = max(CHUNK_ROWS // horizon, 1)
-    return [slice(first, first + size) for first in range(0, series, size)]
+    return slices(series, CHUNK_ROWS // horizon)
 
 
 def _forecast_block(predictor: Predictor, panel: Panel, days: bool, drawn: np.ndarray | None, rows: slice) -> Chunk:
@@ -89,7 +89,7 @@ def predict(predictor: Predictor, panel: Panel, first: int, days: bool, drawn: n
     parts = predictor.by_block(partial(_forecast_block, predictor, panel, days, drawn), len(panel))
     numbers = Numbers.concatenate([part.numbers for part in parts])
     if first:
-        numbers = Numbers(buffers.on_disk(numbers.values), numbers.reasons, numbers.closed)
+        numbers = replace(numbers, values=buffers.on_disk(numbers.values))
     logger.info("Forecast series %s to %s", f"{first + 1:,}", f"{first + len(panel):,}")
     return Chunk(
         numbers,

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.grid import Grid
@@ -174,8 +175,7 @@ class Predictor:
         """For each block of the rows. The blocks go side by side if every member allows it."""
         from nightcast.models.threads import side_by_side
 
-        size = max(POINTS_AT_ONCE // self.goal.horizon, 1)
-        blocks = [slice(first, first + size) for first in range(0, series, size)]
+        blocks = slices(series, POINTS_AT_ONCE // self.goal.horizon)
         return side_by_side(function, blocks) if self.ensemble.is_thread_safe else list(map(function, blocks))
 
     def marginals(self, panel: Panel) -> Marginals:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.batches import even_parts
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import id_table, with_labels
 from nightcast.data_contracts.settings.config import Config
@@ -21,7 +22,7 @@ PART_ROWS = 250_000
 
 def written_together(series: int, horizon: int) -> list[np.ndarray]:
     """The rows of the series in each part of a table."""
-    return np.array_split(np.arange(series), min(series * horizon // PART_ROWS + 1, series))
+    return even_parts(series, series * horizon, PART_ROWS)
 
 
 def steps_of(series: np.ndarray, horizon: int) -> np.ndarray:

@@ -42,13 +42,15 @@ def read(source: Source, frame: Any = None, by: Sequence[str] = ()) -> Reading:
 
 
 def read_files(paths: Sequence[Path], source: Source, by: Sequence[str] = ()) -> Reading:
+    assert source.data
     tables = None
     try:
-        return _read_tables(tables := open_files(paths, source, may_join=True), source, by)
+        return _read_tables(tables := open_files(source.data, paths, source, may_join=True), source, by)
     except NightcastError:
         if len(paths) == 1 or (tables and all(table.files == 1 for table in tables)):
             raise
-    return _read_tables(open_files(paths, source), source, by)  # One by one, so that the error names its file.
+    one_by_one = open_files(source.data, paths, source)  # So that the error names its file.
+    return _read_tables(one_by_one, source, by)
 
 
 def _read_tables(tables: Sequence[Table], source: Source, by: Sequence[str]) -> Reading:

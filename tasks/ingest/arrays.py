@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nightcast.data_contracts.batches import by_position
 from nightcast.models.arrays import run_starts, steps_within
 from nightcast.tasks.ingest.table import BATCH_CELLS
 
@@ -16,8 +17,7 @@ def distinct(values: np.ndarray) -> np.ndarray:
 
 def each_cell(spans: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The series and the step of every cell, a bounded batch of whole series at a time."""
-    batch = spans.cumsum() // BATCH_CELLS
-    for rows in np.split(np.arange(len(spans)), np.flatnonzero(np.diff(batch)) + 1):
+    for rows in by_position(spans.cumsum(), BATCH_CELLS):
         yield rows.repeat(spans[rows]), steps_within(spans[rows])
 
 

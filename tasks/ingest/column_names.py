@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from nightcast.data_contracts.errors import NightcastError, suggest
 
+YEAR = r"(?:1[6-9]|2[0-2])\d\d"  # What is taken for one, in a header or in a compact date.
+
 
 def plain(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

@@ -1,5 +1,6 @@
 """`exclude`: periods, such as a lockdown or a stock-out, whose values say nothing of the future."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts import buffers
 from nightcast.data_contracts.errors import NightcastError, counted, listed, suggest
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Note
@@ -33,7 +35,8 @@ def without_excluded(panel: Panel, source: Source, is_first_reading: bool) -> tu
     """Every step that touches a period becomes unobserved. `source` has what was inferred of the data."""
     if not source.exclude:
         return panel, []
-    values, names = panel.values.copy(), _SeriesNames(panel, source, is_first_reading)
+    values, names = buffers.joined([panel.values]), _SeriesNames(panel, source, is_first_reading)
+    count = 0
     for periods in _periods(source, names):
         firsts, ends = (
             _positions(panel, times, source, is_end)
@@ -45,9 +48,12 @@ def without_excluded(panel: Panel, source: Source, is_first_reading: bool) -> tu
         for first, end, rows in zip(firsts, ends, periods.series, strict=True):
             steps = (np.clip(edge - panel.starts[rows], 0, panel.lengths[rows]) for edge in (first, end))
             for begin, stop in zip(*(panel.offsets[rows] + step for step in steps), strict=True):
+                count += int(np.count_nonzero(~np.isnan(values[begin:stop])))
                 values[begin:stop] = np.nan
-    count = int(np.isnan(values).sum() - np.isnan(panel.values).sum())
-    return replace(panel, values=values).trimmed(), [Note(f"Left out {counted(count, 'value')}, as `exclude` asks.")]
+    notes = [Note(f"Left out {counted(count, 'value')}, as `exclude` asks.")]
+    if names.unknown and is_first_reading:
+        notes.append(Note(f"`exclude` names {listed(list(names.unknown), 3)}, which is no series.", warning=True))
+    return replace(panel, values=values).trimmed(), notes
 
 
 def _positions(panel: Panel, times: pl.Series, source: Source, is_end: bool) -> np.ndarray:
@@ -62,22 +68,31 @@ class _SeriesNames:
 
     def __init__(self, panel: Panel, source: Source, is_first_reading: bool) -> None:
         self.columns, self.is_first_reading = list(source.inferred.id if source.inferred else ()), is_first_reading
-        self.ids, self.rows = panel.ids.tolist(), dict[tuple[int | None, str], list[int]]()
-        for row, name in enumerate(self.ids):
-            for key in ((None, name), *enumerate(name.split("/"))):
-                self.rows.setdefault(key, []).append(row)
+        self.ids, self.labels = panel.ids, panel.labels.columns
+        self.unknown: dict[str, None] = {}  # The names that matched no series, in order.
+        self.indexes: dict[str | None, dict[str, list[int]]] = {}
+
+    def _with_label(self, column: str | None, label: str) -> list[int]:
+        """Without a column, by the whole id."""
+        if column not in self.indexes:
+            self.indexes[column] = index = defaultdict[str, list[int]](list)
+            for row, own in enumerate(self.ids if column is None else self.labels.get(column, ())):
+                index[own].append(row)
+        return self.indexes[column].get(label, [])
 
     def rows_of(self, labels: dict[str, str | None]) -> np.ndarray | slice:
-        """`labels` are by id column, or under any other name a whole id. With none, every series."""
+        """`labels` are by id column, or else a whole id or its first column. With none, every series."""
+        given = {column: label for column, label in labels.items() if label is not None}
+        if not given:
+            return slice(None)
+        first = self.columns[0] if self.columns else None
         found = [
-            {*self.rows.get((None, label), ()), *self.rows.get((self._place(column), label), ())}
-            for column, label in labels.items()
-            if label is not None
+            {*self._with_label(None, label), *self._with_label(column if column in self.columns else first, label)}
+            for column, label in given.items()
         ]
-        return np.array(sorted(set.intersection(*found)), dtype=int) if found else slice(None)
-
-    def _place(self, column: str) -> int:
-        return self.columns.index(column) if column in self.columns else 0
+        if not (rows := sorted(set.intersection(*found))):
+            self.unknown["/".join(given.values())] = None
+        return np.array(rows, dtype=int)
 
 
 def _periods(source: Source, names: _SeriesNames) -> Iterator[_Periods]:
@@ -94,13 +109,13 @@ def _known(periods: _Periods, labels: Sequence[str], names: _SeriesNames) -> _Pe
     """A name that matches nothing is a mistake when a model is trained. Newer data may simply lack that series."""
     if names.is_first_reading and labels and not any(isinstance(r, slice) or len(r) for r in periods.series):
         raise NightcastError(
-            f"`exclude` names {listed(labels, 3)}, which is no series. {suggest(labels[0], names.ids)}"
+            f"`exclude` names {listed(labels, 3)}, which is no series. {suggest(labels[0], names.ids.tolist())}"
         )
     return periods
 
 
 def _from_file(path: str, source: Source, names: _SeriesNames) -> Iterator[_Periods]:
-    for table in open_tables(path, Columns(day_first=source.day_first)):
+    for table in open_tables(path, Columns()):
         columns = table.head.columns
         since = usual_column((*SINCE, *TIME_NAMES, "day"), columns)
         if not since:

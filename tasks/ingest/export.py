@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from nightcast.data_contracts.batches import even_parts
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.schemas import time_column
 from nightcast.models.arrays import steps_within
@@ -15,7 +16,7 @@ ROWS_AT_ONCE = 2_000_000
 def long_table(panel: Panel, covariates: bool = False) -> pl.DataFrame:
     """Rows of series_id, time and y, and if asked for, the past and future covariates. A missing value is null."""
     ids, parts = pl.Series("series_id", panel.ids.tolist(), pl.String), []
-    for rows in np.array_split(np.arange(len(panel)), 1 + int(panel.lengths.sum()) // ROWS_AT_ONCE):
+    for rows in even_parts(len(panel), int(panel.lengths.sum()), ROWS_AT_ONCE):
         lengths = panel.lengths[rows]
         series = rows.repeat(lengths)
         steps = steps_within(lengths)

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nightcast.data_contracts.buffers import Growing
+from nightcast.data_contracts.batches import by_position
+from nightcast.data_contracts.buffers import joined
 from nightcast.data_contracts.digits import Digits
 from nightcast.data_contracts.panel import Panel, check_size
 from nightcast.data_contracts.reading import Reading
@@ -31,12 +32,12 @@ def read_part(number: int, files: Sequence[str], source: Source, by: Sequence[st
 def read_in_parts(execute: Executor, paths: Sequence[Path], source: Source, by: Sequence[str]) -> Reading | None:
     """None if the files must be read together. That also finds the error, if a part has one."""
     sizes = np.array([path.stat().st_size for path in paths])
-    groups = np.split(np.arange(len(paths)), np.flatnonzero(np.diff((sizes.cumsum() - sizes) // PART_BYTES)) + 1)
-    if len(groups) < 2:
+    groups = by_position(sizes.cumsum() - sizes, PART_BYTES)
+    if len(groups) < 2 or getattr(source, "compare", None):
         return None
     calls = [(k + 1, [str(paths[index].absolute()) for index in group], source, by) for k, group in enumerate(groups)]
     parts = [found for found in execute.attempt_each(read_part, calls) if isinstance(found, Reading)]
-    if len(parts) < len(calls) or any(_shape(part) != _shape(parts[0]) or part.compared for part in parts):
+    if len(parts) < len(calls) or any(_shape(part) != _shape(parts[0]) for part in parts):
         return None
     ids = pl.concat(pl.Series(part.panel.ids.tolist(), dtype=pl.String) for part in parts)
     if ids.n_unique() < len(ids):
@@ -63,12 +64,6 @@ def _end_to_end(panels: Sequence[Panel]) -> Panel:
     first, shifts = panels[0], np.cumsum([0, *(len(panel.values) for panel in panels)])
     check_size(int(shifts[-1]) * (1 + len(first.past) + len(first.future)), mapped=True)
 
-    def buffer(parts: Sequence[np.ndarray]) -> np.ndarray:
-        joined = Growing(np.float32)
-        for part in parts:
-            joined.append(part)
-        return joined.array()
-
     def by_series(columns: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
         return {name: np.concatenate([own[name] for own in columns]) for name in columns[0]}
 
@@ -76,14 +71,14 @@ def _end_to_end(panels: Sequence[Panel]) -> Panel:
     return Panel(
         first.grid,
         np.concatenate([panel.ids for panel in panels]),
-        buffer([panel.values for panel in panels]),
+        joined([panel.values for panel in panels]),
         np.concatenate([panel.offsets + shift for panel, shift in shifted]),
         np.concatenate([panel.starts for panel in panels]),
         np.concatenate([panel.lengths for panel in panels]),
         np.concatenate([panel.spans for panel in panels]),
         by_series([panel.static for panel in panels]),
-        {name: buffer([panel.past[name] for panel in panels]) for name in first.past},
-        {name: buffer([panel.future[name] for panel in panels]) for name in first.future},
+        {name: joined([panel.past[name] for panel in panels]) for name in first.past},
+        {name: joined([panel.future[name] for panel in panels]) for name in first.future},
         Digits(
             np.concatenate([panel.digits.cells + shift for panel, shift in shifted]),
             np.concatenate([panel.digits.values for panel in panels]),

@@ -15,6 +15,7 @@ from nightcast.tasks.nightly.disk import numbered, root_of
 from nightcast.tasks.nightly.intake import Intake, store_of
 from nightcast.tasks.nightly.ledger import Alert, Ledger, Night
 from nightcast.tasks.report.run_folder import FORECAST
+from nightcast.tasks.storage.tables import scan
 
 FILE = "alerts.parquet"
 NIGHTS = 7  # A value that comes later than this is not judged.
@@ -111,7 +112,7 @@ def find_alerts(config: Config, ledger: Ledger, intake: Intake) -> tuple[pl.Data
     numbers = dict.fromkeys(("forecast", "low", "high", "z_low", "z_high"), pl.lit(None, pl.Float64))
     judged = [waiting.clear().with_columns(**numbers)]
     for night in kept:
-        forecast = with_interval(pl.scan_parquet(_folder(config, night) / FORECAST, glob=False))
+        forecast = with_interval(scan(_folder(config, night) / FORECAST))
         if forecast is not None and len(waiting):
             near = forecast.filter(pl.col("time") <= waiting["time"].max())
             judged.append(waiting.lazy().join(near, on=["series_id", "time"]).collect())

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nightcast.data_contracts.batches import by_position
 from nightcast.data_contracts.buffers import full
 from nightcast.data_contracts.digits import Writer, narrowed, widened
 from nightcast.data_contracts.grid import Grid
@@ -61,7 +62,7 @@ def differences(new: Panel, whole: Panel, writer: Writer, rows: np.ndarray, fiel
     source, target = fields_of(new)[field], writer.buffer
     sizes = new.spans if field.startswith("future:") else np.clip(whole.ends[rows] - new.starts, 0, new.lengths)
     origins = whole.offsets[rows] + new.starts - whole.starts[rows]
-    for part in np.split(np.arange(len(new)), np.flatnonzero(np.diff(sizes.cumsum() // BLOCK_CELLS)) + 1):
+    for part in by_position(sizes.cumsum(), BLOCK_CELLS):
         before, steps = sizes[part].cumsum() - sizes[part], np.arange(sizes[part].sum())
         cells = (origins[part] - before).repeat(sizes[part]) + steps
         theirs = (new.offsets[part] - before).repeat(sizes[part]) + steps

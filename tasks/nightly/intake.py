@@ -23,6 +23,7 @@ from nightcast.tasks.ingest.exclusions import without_excluded
 from nightcast.tasks.ingest.stage import ingest, input_files
 from nightcast.tasks.ingest.weights import with_weights
 from nightcast.tasks.nightly import clock, completeness, screening
+from nightcast.tasks.nightly.additions import adding
 from nightcast.tasks.nightly.cells import last_values
 from nightcast.tasks.nightly.disk import root_of
 from nightcast.tasks.nightly.endings import Ending, ending_of
@@ -149,7 +150,7 @@ def take_in(config: Config, as_of: clock.Moment | None, due: datetime, accept: b
         raise NightcastError(f"There is no data from before {reading.panel.grid.label(cutoff)}; check the source.")
     limits = config.changed(min_observed=None, max_missing_share=None)  # Those two judge the whole history, later.
     _, *own_verdicts = validate(reading, limits)
-    with store.adding(reading, not config.wikimedia, ending) as draft:
+    with adding(store, reading, not config.wikimedia, ending) as draft:
         version = draft.version
         overdue = _overdue(config, version, cutoff, completeness.has_unknown_zone(version.grid, as_of))
         if last and version != last and not accept:

@@ -87,7 +87,9 @@ class Gate(BaseModel):
     @property
     def both_lose(self) -> bool:
         """Whether each model is far worse than the better baseline."""
-        return is_far_worse(min(self.challenger, self.champion or self.challenger), self.baseline)
+        return all(
+            is_far_worse(error, self.baseline) for error in (self.challenger, self.champion) if error is not None
+        )
 
 
 def is_far_worse(error: float, baseline: float) -> bool:

@@ -9,11 +9,12 @@ import polars as pl
 
 from nightcast.data_contracts.errors import counted, listed
 from nightcast.data_contracts.panel import Panel
+from nightcast.tasks.nightly.additions import Draft
 from nightcast.tasks.nightly.cells import PROVISIONAL_DAYS
 from nightcast.tasks.nightly.clock import steps_in
 from nightcast.tasks.nightly.endings import Ending
 from nightcast.tasks.nightly.jumps import find_jump
-from nightcast.tasks.nightly.store import Draft, Store, Version
+from nightcast.tasks.nightly.store import Store, Version
 
 MAX_CHANGED = 0.25  # The share of the stored values that one night may revise or withdraw.
 MAX_LOST = 0.1  # The share of the living series that may vanish from the source, or lose their ends.

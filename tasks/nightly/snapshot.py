@@ -75,10 +75,7 @@ class Snapshot:
         starts, count = series["start"].to_numpy(), len(series)
         spans = series["reach"].to_numpy() - starts
         offsets, to = spans.cumsum() - spans, (panel.offsets - panel.starts)[:count] + starts
-        stretches = list(zip(offsets.tolist(), to.tolist(), spans.tolist(), strict=True))
         for name, target in fields_of(panel).items():
-            source = self.fields[name]
-            for first, place, span in stretches:
-                target[place : place + span] = source[first : first + span]
+            buffers.copy_stretches(self.fields[name], offsets, spans, target, to)
         long = self.digits.moved(offsets, spans, to)
         writer.write(long.cells, long.restore(fields_of(panel)[TARGET][long.cells], long.cells))

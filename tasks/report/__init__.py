@@ -1,1 +1,1 @@
-"""Stage 6: the report, one HTML file with no scripts and nothing to fetch, and the run's folder."""
+"""Stage 6: the report, one HTML file with nothing to fetch, and the run's folder."""

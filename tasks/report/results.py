@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from nightcast.data_contracts.batches import by_position
 from nightcast.data_contracts.errors import NightcastError, suggest
 from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
@@ -22,11 +23,11 @@ from nightcast.tasks.ensemble.tables import ForecastTables, steps_of, written_to
 from nightcast.tasks.storage.tables import in_parts, scan
 
 FORECAST, TOTALS, SERIES = "forecast.parquet", "totals.parquet", "series.parquet"
-LISTED = ("series_id", "size", "error", "bias", "fallback", "alerts")
 MAX_HISTORY, MAX_HISTORY_VALUES = 1000, 12_000_000
 MAX_SUGGESTED, ROWS_AT_ONCE = 2000, 1_000_000
 
 Sort = Literal["series_id", "size", "error", "bias", "fallback", "alerts"]
+LISTED = get_args(Sort)
 Lookup = Callable[[np.ndarray], pl.DataFrame]  # From some series' rows, which must ascend.
 
 
@@ -87,7 +88,7 @@ def _joined(parts: Lookup, count: int, totals: Lookup) -> Lookup:
 def _in_table(table: pl.LazyFrame, steps: int, rows: np.ndarray) -> pl.DataFrame:
     """Where each series has so many `steps`. Only the stretch that holds them is read, and that a part at a time."""
     rows = steps_of(rows, steps)
-    parts = np.split(rows, np.flatnonzero(np.diff(rows // ROWS_AT_ONCE)) + 1)
+    parts = (rows[own] for own in by_position(rows, ROWS_AT_ONCE))
     return pl.concat(table.slice(int(p[0]), int(p[-1] - p[0]) + 1).collect()[p - p[0]].rechunk() for p in parts)
 
 

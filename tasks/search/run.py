@@ -18,6 +18,7 @@ from nightcast.data_contracts.settings.training import ModelSpec
 from nightcast.models.evaluation.metrics import LABELS
 from nightcast.tasks import pipeline
 from nightcast.tasks.ingest.stage import input_files
+from nightcast.tasks.ingest.weights import with_weights
 from nightcast.tasks.report.text import text_table
 from nightcast.tasks.search.space import with_options
 from nightcast.tasks.search.trials import Search, SplitKind, error_of, prepare
@@ -40,7 +41,7 @@ def run_search(execute: Executor, config: Config, trials: int, vary: Mapping[str
     folder = results_folder(Path(config.out or f"runs/{config.name}-search").expanduser().resolve())
     folder.check([TRIALS, BEST, SUMMARY], input_files(config))
     reading, _ = pipeline.read(execute, config)
-    search = prepare(execute, config, reading.panel, vary, kind)
+    search = prepare(execute, config, with_weights(reading.panel, config.weight, config.decimal), vary, kind)
     with open_study(search, folder.path) as study:
         for number in with_progress(range(len(finished(study)), trials), "trials"):
             run_trial(execute, search, study, number)

@@ -60,6 +60,8 @@ def _usual(spec: ModelSpec, goal: Goal) -> dict[str, str]:
     ranges["lookback"] = f"{max(goal.horizon, 2 * goal.season, 4)}:{max(6 * goal.horizon, 12 * goal.season, 24)}"
     if known.get("optimizer") == "adamw":
         ranges |= {"learning_rate": "0.0003:0.01", "weight_decay": "0.0001:0.3"}
+    elif rate := "optimizer" not in known and known.get("learning_rate"):
+        ranges["learning_rate"] = f"{rate / 4:f}:{rate * 4:f}"
     for size in {"width", "hidden"} & known.keys():
         step = known.get("heads", 1)  # A Transformer's width is a multiple of its heads.
         ranges[size] = ",".join(str(max(round(known[size] * factor / step), 1) * step) for factor in (0.5, 1, 2))

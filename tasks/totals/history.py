@@ -1,9 +1,10 @@
 """The totals' own history, as a panel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from nightcast.data_contracts.batches import even_parts
 from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
 from nightcast.models.base import Goal
 from nightcast.models.uncertainty.sums import add_into
@@ -13,8 +14,8 @@ from nightcast.tasks.totals.groups import Grouping, Hierarchy
 LEVEL = "level"
 
 
-def _blocks(panel: Panel, width: int) -> Iterator[np.ndarray]:
-    yield from np.array_split(np.arange(len(panel)), min(len(panel) * width // BLOCK_CELLS + 1, len(panel)))
+def _blocks(panel: Panel, width: int) -> list[np.ndarray]:
+    return even_parts(len(panel), len(panel) * width, BLOCK_CELLS)
 
 
 def _stand_ins(values: np.ndarray, goal: Goal) -> tuple[np.ndarray, np.ndarray]:

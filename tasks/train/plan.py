@@ -51,7 +51,8 @@ class Plan:
         return spread_rows(len(panel), self.backtest_series)
 
     def sample(self, panel: Panel) -> Panel:
-        return rebased(sample_of(panel, self.backtest_series))
+        sample = sample_of(panel, self.backtest_series)
+        return rebased(sample, known=self.folds[0].history(sample))
 
 
 def checked_options(spec: ModelSpec) -> dict[str, Any]:
@@ -130,9 +131,9 @@ def make_plan(panel: Panel, config: Config) -> Plan:
         seasons = (config.season, *(s for s in seasons if s > config.season and s % config.season == 0))[:2]
     budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, panel, Goal(steps, seasons=seasons))
     series = config.backtest_series if config.neighbours else min(budget.backtest_series, config.backtest_series)
-    sample = rebased(sample_of(panel, series))
+    sample = sample_of(panel, series)
     # Choices made from the values see only the first half of each series, which no fold scores.
-    early = sample.until(sample.starts + (sample.lengths + 1) // 2)
+    early = rebased(sample.until(sample.starts + (sample.lengths + 1) // 2))
     if panel.grid.unit == "integer" and not config.season:
         seasons = (find_season(early),)
     metric = config.metric or choose_metric(early)

@@ -62,7 +62,7 @@ def _broken(expectation: Expectation, profile: pl.DataFrame, first_rows: list[in
         more = f", and {row[column] - 1:,} more" if example and row[column] > 1 else ""
         named.append(f"{row['series_id']!r} ({example or expectation['meta']['value'].format(value)}{more})")
     others = f" and {count - SHOWN:,} more series" if count > SHOWN else ""
-    return Check(expectation["description"], False, f"{', '.join(named)}{others}. {expectation['meta']['fix']}", count)
+    return Check(expectation["description"], False, f"{', '.join(named)}{others}. {expectation['meta']['fix']}")
 
 
 def judge(suite: Suite, profile: pl.DataFrame, source: Source) -> Verdict:

@@ -80,14 +80,14 @@ def _check(expectation: Expectation, outcome: Any, table: pl.DataFrame, path: st
         return Check(_title(expectation), True)
     found, fix = outcome.result, f"Mend the data, or the suite {path}."
     if not (rows := found.get("partial_unexpected_index_list")):
-        return Check(_title(expectation), False, f"the observed value {found.get('observed_value')}. {fix}", 1)
+        return Check(_title(expectation), False, f"the observed value {found.get('observed_value')}. {fix}")
     named = []
     for row in (table.row(index, named=True) for index in rows[:SHOWN]):
         values = ", ".join(str(row[name]) for name in _columns_of(expectation))
         named.append(f"{row['series_id']!r} ({values}" + (f" at {row['time']})" if "time" in row else ")"))
     count = found["unexpected_count"]
     others = f" and {counted(count - SHOWN, 'other')}" if count > SHOWN else ""
-    return Check(_title(expectation), False, f"{', '.join(named)}{others}. {fix}", count)
+    return Check(_title(expectation), False, f"{', '.join(named)}{others}. {fix}")
 
 
 def judge_own(path: str, reading: Reading, profile: pl.DataFrame) -> list[Verdict]:

@@ -16,7 +16,6 @@ class Check:
     title: str
     passed: bool
     detail: str = ""  # The series and values at fault, and the fix.
-    failures: int = 0
 
 
 @dataclass(frozen=True)

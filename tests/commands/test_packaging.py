@@ -8,6 +8,7 @@ import zipfile
 
 import polars as pl
 import psutil
+import pytest
 from conftest import ROOT, require
 
 
@@ -15,6 +16,7 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True, **options)
 
 
+@pytest.mark.slow
 def test_a_wheel_and_a_git_install_run_the_main_job(tmp_path):
     require((ROOT / ".git").exists() and shutil.which("git"), "a git checkout")
     site, home = tmp_path / "site", tmp_path / "home"

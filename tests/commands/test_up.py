@@ -128,6 +128,7 @@ def test_what_it_prints_is_enough_and_its_own_commands_need_nothing(up):
     assert up.web.get(f"{up.pages}/mine/api/forecast?series_id=s00", auth=("", up.secret)).json()["forecast"]
 
 
+@pytest.mark.slow
 def test_a_run_from_prefects_form_links_to_its_report_and_to_mlflow_and_back(up, browser):
     context = browser.new_context(http_credentials={"username": "me", "password": up.secret, "origin": up.mlflow})
     context.set_default_timeout(60_000)

@@ -49,6 +49,7 @@ def cluster(prefect_api):
     _local_cluster.cache_clear()
 
 
+@pytest.mark.slow
 def test_the_forecasts_match_a_local_run_though_a_worker_is_killed(tmp_path_factory, cluster, monkeypatch):
     monkeypatch.setattr("nightcast.tasks.ensemble.forecasting.CHUNK_ROWS", 70)
     local, remote = (Site(tmp_path_factory.mktemp("dask"), models=MODELS, dask=dask) for dask in (None, 2))

@@ -32,7 +32,7 @@ def collect_covariates(data: TableData, tables: Sequence[Table], source: Source,
     for column in own.groups.values():
         covariates.add_label(scan.statics[column], scan.static_keys, tables[0], column)
     for name, column in own.static.items():
-        covariates.add_static(name, scan.statics[column], scan.static_keys, tables[0], column)
+        covariates.add_static(name, scan.statics[column], scan.static_keys, tables[0], column, source.decimal)
     for name, column in own.dynamic.items():
         covariates.add(name, gridded.values[data.columns.index(column)], scan.levels.get(column))
     declared = (*source.static, *source.past, *source.future)

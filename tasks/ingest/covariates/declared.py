@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -76,11 +77,19 @@ class Covariates:
             return False
         return column in numeric_columns(cells.to_frame(column)) and not cells.str.contains(r"^0\d").any()
 
-    def add_static(self, name: str, cells: pl.Series, keys: np.ndarray, table: Table, column: str) -> None:
-        """Add a covariate from cells that belong to `keys`."""
+    def add_static(
+        self,
+        name: str,
+        cells: pl.Series,
+        keys: np.ndarray,
+        table: Table,
+        column: str,
+        decimal: Literal[".", ","] | None,
+    ) -> None:
+        """Add a covariate from cells that belong to `keys`. `decimal` is the setting for their file."""
         is_number, texts = self._holds_numbers(name, cells, table, column), cells
         if is_number:
-            numbers = NumberParser(table.name, table.separator or ",", self.source.decimal, self.source.missing)
+            numbers = NumberParser(table.name, table.separator or ",", decimal, self.source.missing)
             cells = pl.Series(narrowed(numbers.matrix(cells.to_frame())[0]), nan_to_null=True)
         else:
             self._mark_category(name)

@@ -111,7 +111,8 @@ def _join_static(
     mine = pl.DataFrame({"their": _their_keys(ours, shared, names.unique().sort().to_list(), tables[0].name)})
     pairs = mine.with_row_index("key").join(theirs, on="their")
     for name, column in found.items():
-        ours.add_static(name, rows[column][pairs["row"]], pairs["key"].to_numpy(), tables[0], column)
+        decimal = join.decimal or ours.source.decimal
+        ours.add_static(name, rows[column][pairs["row"]], pairs["key"].to_numpy(), tables[0], column, decimal)
     for column in groups:
         ours.add_label(rows[column][pairs["row"]], pairs["key"].to_numpy(), tables[0], column)
 

@@ -102,10 +102,8 @@ def _member(path: Path, name: str) -> IO[bytes]:
 
 
 def files_in(path: Path) -> Iterator[File]:
-    if (unpack := DECOMPRESSORS.get(path.suffix.lower())) is not None:
-        yield File(path.name, partial(_expanding, path.name, unpack, lambda: path.open("rb")))
-    elif path.suffix.lower() != ".zip":
-        yield File(path.name, lambda: path.open("rb"))
+    if path.suffix.lower() != ".zip":
+        yield _decompressed(path.name, lambda: path.open("rb"))
     else:
         with zipfile.ZipFile(path) as archive:
             names = tables_among([name for name in archive.namelist() if not name.lower().endswith(("/", ".zip"))])

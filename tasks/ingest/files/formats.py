@@ -80,17 +80,17 @@ def _partitioned(table: Table, path: Path) -> Table:
 def open_tables(location: str, options: Columns) -> list[Table]:
     if is_database(location):
         return [Table.of(location, read_rows(location, options.table, options.query))]
-    return open_files(paths_of(location), options)
+    return open_files(location, paths_of(location), options)
 
 
-def open_files(paths: Sequence[Path], options: Columns, may_join: bool = False) -> list[Table]:
-    """With `may_join`, small files may share a table, whose errors then name the wrong one."""
-    tables, done = [], 0
+def open_files(location: str, paths: Sequence[Path], options: Columns, may_join: bool = False) -> list[Table]:
+    """Some of a location's files. With `may_join`, small ones may share a table, whose errors name the wrong one."""
+    tables, done, has_partitions = [], 0, len(paths) > 1 or Path(location).expanduser().is_dir()
     while done < len(paths):
         with _reading((path := paths[done]).name):
             opened = [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]
             joined = together(opened[0], paths[done:], options) if may_join else None
-        tables += [_partitioned(table, path) for table in opened] if len(paths) > 1 else opened
+        tables += [_partitioned(table, path) for table in opened] if has_partitions else opened
         tables += [_guarded(joined)] if joined else []
         done += 1 + (joined.files if joined else 0)
     return tables

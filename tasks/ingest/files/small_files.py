@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from nightcast.data_contracts.settings.reading import Columns
-from nightcast.tasks.ingest.files.archives import FORMATS
+from nightcast.tasks.ingest.files.archives import FORMATS, unpacked
 from nightcast.tasks.ingest.files.delimited import rows_table
 from nightcast.tasks.ingest.files.paths import partitions_of
 from nightcast.tasks.ingest.table import FILE_STEM, Table
@@ -81,6 +81,14 @@ def _with_files(table: Table, paths: Sequence[Path]) -> Table:
         return (completed(batch)[[*columns, *numbers]] for batch in table.batches([*labels, _PLACE], values))
 
     return replace(table, head=completed(table.head).drop(FILE_STEM), batches=batches, files=len(paths))
+
+
+def batches_with_files(table: Table, columns: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """With `FILE_STEM` too, whether the table is of one file or of several."""
+    if table.files > 1:
+        return table.batches([*columns, FILE_STEM], numbers)
+    stem = pl.lit(unpacked(table.name).stem, pl.String).alias(FILE_STEM)
+    return (batch.with_columns(stem) for batch in table.batches(columns, numbers))
 
 
 def together(first: Table, paths: Sequence[Path], options: Columns) -> Table | None:

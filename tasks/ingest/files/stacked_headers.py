@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from nightcast.tasks.ingest.column_names import YEAR
 from nightcast.tasks.ingest.time.month_names import month_number, quarter_number
-
-_YEAR = r"(1[6-9]|2[0-2])\d\d"
 
 Stack = tuple[list[str], int]  # The columns' names, and the index of the first row of data.
 
@@ -30,10 +29,10 @@ def stacked_header(rows: Sequence[Sequence[str]], last: int, width: int) -> Stac
 
 
 def _years_over_parts(rows: Sequence[Sequence[str]], last: int, width: int) -> Stack | None:
-    if not (0 < last < len(rows) and any(re.fullmatch(_YEAR, cell) for cell in rows[last - 1])):
+    if not (0 < last < len(rows) and any(re.fullmatch(YEAR, cell) for cell in rows[last - 1])):
         return None
     upper, lower = _carried(rows[last - 1], width), [*rows[last], *[""] * width][:width]
-    years = pl.Series(upper).str.contains(f"^{_YEAR}$")
+    years = pl.Series(upper).str.contains(f"^{YEAR}$")
     months, quarters = month_number(pl.Series(lower)), quarter_number(pl.Series(lower))
     if (years & months.fill_null(quarters).is_not_null()).sum() >= max(width / 2, 2):
         parts = zip(upper, lower, years, months.fill_null(3 * quarters - 2), strict=True)

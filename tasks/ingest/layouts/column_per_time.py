@@ -10,6 +10,7 @@ from nightcast.data_contracts.buffers import Growing, return_freed_memory
 from nightcast.data_contracts.digits import Digits, too_long
 from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.data_contracts.panel import check_size
+from nightcast.tasks.ingest.column_names import YEAR
 from nightcast.tasks.ingest.files.headers import repeated_name
 from nightcast.tasks.ingest.layouts.scan import TableScan
 from nightcast.tasks.ingest.observations import Observations
@@ -75,7 +76,7 @@ def _as_rows_of_a_log(cells: Observations) -> Observations:
 def _header_times(scan: TableScan, names: list[str], table: Table) -> ParsedTimes:
     text = pl.Series([repeated_name(name).strip() for name in names])
     text = text.str.replace(r"^[dFt]_?(\d+)$", "$1")  # Steps such as d_1.
-    are_years = text.str.contains(r"^(1[6-9]|2[0-2])\d\d$").all()
+    are_years = text.str.contains(f"^{YEAR}$").all()
     parsed = scan.parse_times(text.alias("year" if are_years else "time").to_frame(), table)
     if not parsed.known.all():
         wrong = names[int(parsed.known.argmin())]

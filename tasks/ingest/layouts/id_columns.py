@@ -8,6 +8,7 @@ import polars as pl
 
 from nightcast.data_contracts.schemas import as_text
 from nightcast.tasks.ingest.column_names import plain
+from nightcast.tasks.ingest.files.small_files import batches_with_files
 from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN, ID_NAMES, usual_column
 from nightcast.tasks.ingest.table import FILE_STEM, Table
 from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns
@@ -55,9 +56,9 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is
     if not candidates and len(tables) == 1:
         return []
     parts = [
-        (batch if table.files > 1 else batch.with_columns(pl.lit(table.name).alias(FILE_STEM))).select(pl.all().hash())
+        batch.select(pl.all().hash())
         for table in tables[:SAMPLE_FILES]
-        for batch in islice(table.batches([*time, *candidates] + [FILE_STEM] * (table.files > 1), ()), SAMPLE_BATCHES)
+        for batch in islice(batches_with_files(table, [*time, *candidates], ()), SAMPLE_BATCHES)
     ]
     sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
     levels = {name: sample[name].n_unique() for name in (*candidates, FILE_STEM)}

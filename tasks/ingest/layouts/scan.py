@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Inferred, Source
-from nightcast.tasks.ingest.files.archives import unpacked
+from nightcast.tasks.ingest.files.small_files import batches_with_files
 from nightcast.tasks.ingest.layouts.named_columns import FILE_COLUMN
 from nightcast.tasks.ingest.layouts.series_names import joined_ids, labels_of
 from nightcast.tasks.ingest.observations import ObservationStream
@@ -74,15 +74,15 @@ class TableScan:
         for name in self.ids:
             if name not in have and name != FILE_COLUMN:
                 raise NightcastError(f"{table.name} lacks the column {name!r} that the other files have.")
-        stem = pl.col(FILE_STEM) if table.files > 1 else pl.lit(unpacked(PurePath(table.name).name).stem, pl.String)
         absent = [
-            (stem if name == FILE_COLUMN else pl.lit(None, pl.String)).alias(name)
+            (pl.col(FILE_STEM) if name == FILE_COLUMN else pl.lit(None, pl.String)).alias(name)
             for name in (*labels, *numbers)
             if name not in have
         ]
-        stored_labels = [name for name in labels if name in have] + [FILE_STEM] * (table.files > 1)
+        stored_labels = [name for name in labels if name in have]
         stored_numbers = [name for name in numbers if name in have and name not in labels]
-        for batch in _read_ahead(table.batches(stored_labels, stored_numbers)):
+        read = partial(batches_with_files, table) if FILE_COLUMN in {*labels} - have else table.batches
+        for batch in _read_ahead(read(stored_labels, stored_numbers)):
             if batch.height:
                 yield batch.with_columns(absent) if absent else batch
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError, listed
 from nightcast.data_contracts.schemas import as_text
-from nightcast.tasks.ingest.column_names import plain, without_unit
+from nightcast.tasks.ingest.column_names import YEAR, plain, without_unit
 from nightcast.tasks.ingest.files.headers import repeated_name
 from nightcast.tasks.ingest.layouts.named_columns import ID_NAMES, TIME_NAMES
 from nightcast.tasks.ingest.table import Table
@@ -24,7 +24,7 @@ def time_headers(table: Table) -> list[str]:
     if table.layout or table.time or sum(name[:1].isdigit() or name[-1:].isdigit() for name in names) < 2:
         return []
     cells = pl.Series([repeated_name(name).strip() for name in names])
-    dated = cells.str.contains(LOOKS_LIKE_DATE) | cells.str.contains(r"^(1[6-9]|2[0-2])\d\d(\d\d){0,3}$")
+    dated = cells.str.contains(LOOKS_LIKE_DATE) | cells.str.contains(rf"^{YEAR}(\d\d){{0,3}}$")
     counted = cells.str.contains(r"^(?:[dFt]_?)?\d+$")
     are_steps = counted.sum() > dated.sum()
     is_time = counted if are_steps else dated
@@ -69,6 +69,8 @@ def _calendar_columns(parts: dict[str, str]) -> list[str]:
         unused.add("quarter")
     if "day" not in parts:
         unused |= {"hour", "minute"}
+    if "hour" not in parts:  # `min` is then the day's lowest value.
+        unused.add("minute")
     return [parts[part] for part in TIME_PARTS if part in parts and part not in unused]
 
 

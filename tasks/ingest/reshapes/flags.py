@@ -28,10 +28,14 @@ def without_flagged(table: Table, source: Source) -> Table:
         raise NightcastError("Give `flag` one column for all targets, or one for each `target`, in their order.")
     flag_of = {match(name, columns): flags[index % len(flags)] for index, name in enumerate(source.target)}
     covariates = {match(name, columns) for name in (*source.past, *source.future)}
+    counts_rows = source.aggregate == "count" and not source.target
 
     def batches(labels: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
         judged = flag_of or {name: flags[0] for name in numbers if name not in covariates}
         for batch in table.batches([*labels, *dict.fromkeys(flags)], numbers):
+            if counts_rows:
+                yield batch.filter(_is_good(batch[flags[0]], source.good)).drop(flags)
+                continue
             kept = {
                 name: pl.when(_is_good(batch[judged[name]], source.good)).then(name)
                 for name in numbers
@@ -42,5 +46,6 @@ def without_flagged(table: Table, source: Source) -> Table:
     found = sorted(
         {flag for name in flags for flag in as_text(table.head[name]).filter(~_is_good(table.head[name], source.good))}
     )
-    note = Note(f"Values with a flag that is not `good`{f', such as {found[0]!r},' if found else ''} are missing.")
+    which = f"with a flag that is not `good`{f', such as {found[0]!r},' if found else ''}"
+    note = Note(f"Rows {which} are not counted." if counts_rows else f"Values {which} are missing.")
     return replace(table, head=table.head.drop(flags), batches=batches, notes=(*table.notes, note))

@@ -11,7 +11,7 @@ from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.schemas import as_text
 from nightcast.data_contracts.settings.reading import Source
-from nightcast.tasks.ingest.column_names import match
+from nightcast.tasks.ingest.column_names import YEAR, match
 from nightcast.tasks.ingest.layouts.named_columns import VALUE
 from nightcast.tasks.ingest.layouts.time_columns import find_time, holds_dates
 from nightcast.tasks.ingest.reshapes.header_parts import Across, clock_times, counts, numbered_headers
@@ -23,7 +23,7 @@ from nightcast.tasks.ingest.values.numbers import numeric_columns
 MIN_YEAR_COLUMNS = 2
 SEASONS = ("DJF", "JFM", "FMA", "MAM", "AMJ", "MJJ", "JJA", "JAS", "ASO", "SON", "OND", "NDJ")  # Around each month.
 MAX_COLUMNS = 1500  # A day by the minute.
-_YEAR = r"^(?:fy ?)?((?:1[6-9]|2[0-2])\d\d)(?:\.0|년|\*|[-/–](\d\d|\d{4}))?$"
+_YEAR = rf"^(?:fy ?)?({YEAR})(?:\.0|년|\*|[-/–](\d\d|\d{{4}}))?$"
 
 
 @dataclass(frozen=True)

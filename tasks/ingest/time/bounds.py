@@ -8,6 +8,7 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.schemas import in_zone
 from nightcast.data_contracts.settings.reading import Inferred, Source
 from nightcast.tasks.ingest.arrays import distinct
+from nightcast.tasks.ingest.time.date_text import lengths_of
 from nightcast.tasks.ingest.time.parsed import DAY, ParsedTimes, TimeStyle
 from nightcast.tasks.ingest.time.parsing import parse_times
 from nightcast.tasks.ingest.time.zones import wall_clock
@@ -43,7 +44,7 @@ def _refuse_stray_times(parsed: ParsedTimes, used: np.ndarray) -> None:
 
 
 def period_ends(text: pl.Series, setting: str, style: TimeStyle, zone: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The first and last moments of the times in a setting. A bare date is its whole day."""
+    """The first and last moments of the times in a setting. A bare day, month or year is the whole of it."""
     integer = style.pattern == "integer"
     name = "year" if (text.str.len_chars() == 4).all() and not integer else "time"
     parsed = parse_times(text.alias(name).to_frame(), style)
@@ -51,33 +52,36 @@ def period_ends(text: pl.Series, setting: str, style: TimeStyle, zone: str | Non
         example = "a whole number, like the data's times" if integer else "a time such as 2024-01-31"
         raise NightcastError(f"The setting {setting!r} cannot be {text[int(parsed.known.argmin())]!r}: give {example}.")
     times = wall_clock(parsed.instant, zone) if parsed.instant is not None and zone else parsed.wall
-    has_clock = text.str.contains(":").to_numpy()
-    return times, np.where(~has_clock & (times % DAY == 0) & (not integer), times + DAY - 1, times)
+    if integer:
+        return times, times
+    ends = pl.Series(times).cast(pl.Datetime("us")).dt.offset_by(lengths_of(text)).to_physical().to_numpy()
+    return times, np.where(text.str.contains(":").to_numpy() | (times % DAY > 0), times, ends - 1)
 
 
 def positions_of(grid: Grid, text: pl.Series, setting: str, source: Source, is_end: bool) -> np.ndarray:
     """The first step that each of a setting's times touches, or the one after its last."""
-    style = TimeStyle("integer" if grid.unit == "integer" else None, hint=(source.inferred or Inferred()).day_first)
+    pattern, earlier = "integer" if grid.unit == "integer" else None, source.inferred or Inferred()
+    style = TimeStyle(pattern, source.day_first, earlier.day_first)
     wall = period_ends(text, setting, style, grid.timezone)[is_end]
     if grid.unit == "second" and grid.timezone:
         wall = in_zone(pl.Series(wall).cast(pl.Datetime("us")), grid.timezone).to_physical().to_numpy()
     return grid.positions(wall if grid.unit == "integer" else wall.astype("datetime64[us]")) + is_end
 
 
-def bound(text: str, setting: str, parsed: ParsedTimes) -> int:
+def bound(source: Source, setting: str, parsed: ParsedTimes) -> int:
     """`since` or `until` as a time."""
-    style = TimeStyle("integer" if parsed.integer else None, hint=parsed.day_first)
-    return int(period_ends(pl.Series([text]), setting, style, parsed.zone)[setting == "until"][0])
+    style = TimeStyle("integer" if parsed.integer else None, source.day_first, parsed.day_first)
+    return int(period_ends(pl.Series([getattr(source, setting)]), setting, style, parsed.zone)[setting == "until"][0])
 
 
 def period_of(parsed: ParsedTimes, source: Source) -> tuple[np.ndarray, np.ndarray]:
     """Which times lie from `since` to `until`, and which after `until`."""
     later = np.zeros_like(parsed.known)
     if source.until:
-        later = parsed.known & (parsed.wall > bound(source.until, "until", parsed))
+        later = parsed.known & (parsed.wall > bound(source, "until", parsed))
     wanted = parsed.known & ~later
     if source.since:
-        wanted &= parsed.wall >= bound(source.since, "since", parsed)
+        wanted &= parsed.wall >= bound(source, "since", parsed)
     if not wanted.any():
         known = parsed.wall[parsed.known]
         first, last = parsed.label(known.min()), parsed.label(known.max())

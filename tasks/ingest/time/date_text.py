@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nightcast.data_contracts.errors import NightcastError
+from nightcast.tasks.ingest.column_names import YEAR
 from nightcast.tasks.ingest.time.date_order import is_day_first, refuse_year_first
 from nightcast.tasks.ingest.time.parsed import DAY, SECOND, ParsedTimes, TimeStyle, dates_of, from_datetimes, run_to_24
 
@@ -21,7 +22,7 @@ _CLOCK = (
     r"\s*(?P<offset>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?$"
 )
 _DATE = r"^(?P<a>\d{1,4})[-/.년年]\s*(?P<b>\d\d?)[-/.월月]\s*(?P<c>\d{1,4})[.일日]?" + _CLOCK
-_COMPACT = r"^(1[6-9]\d\d|2[0-2]\d\d)(0[1-9]|1[0-2])"
+_COMPACT = rf"^({YEAR})(0[1-9]|1[0-2])"
 _REWRITES = (
     (_COMPACT + "$", "$1-$2-01"),
     (_COMPACT + r"([0-3]\d)$", "$1-$2-$3"),
@@ -45,6 +46,12 @@ _INTERVALS = (
     r"^(\d{4}-\d\d-\d\d[^/~]*?)\s*[/~]\s*(?:\d{4}-|P).*$",
     r"^(.*[ T]\d\d?:\d\d)\s*[–~]\s*\d\d?:\d\d$",
 )
+_LONGER_THAN_A_DAY = {
+    "1y": r"^\d{4}(?: \[YR\d{4}\]|년)?$",
+    "1q": r"(?i)q[1-4]",
+    "1mo": r"^(?:\d{6}|\d{4}\s*[-/.M년年]\s*\d\d?[.월月]?|\d\d?[-/]\d{4}|[A-Za-z]+[-., ]+\d+|\d{4}[- ][A-Za-z]+)$",
+    "1w": r"W\d\d$",
+}
 LOOKS_LIKE_DATE = f"^(?:{'|'.join(_DATE_SHAPES)})"
 
 
@@ -69,6 +76,13 @@ def _from_words(text: str) -> str | None:
     except (ValueError, OverflowError):
         return None
     return time.isoformat() if time.year != _NO_YEAR else None
+
+
+def lengths_of(dates: pl.Series) -> pl.Series:
+    """Whether each names a year, a quarter, a month, a week or a day, as Polars writes those durations."""
+    text = dates.str.strip_chars()
+    longer = [pl.when(text.str.contains(pattern)).then(pl.lit(one)) for one, pattern in _LONGER_THAN_A_DAY.items()]
+    return pl.select(pl.coalesce(*longer, pl.lit("1d"))).to_series()
 
 
 def interval_starts(text: pl.Series) -> pl.Series:

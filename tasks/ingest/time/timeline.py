@@ -57,7 +57,7 @@ def timeline_of(parsed: ParsedTimes, source: Source, notes: list[Note]) -> Timel
         last = int(position[wanted].max())
         end = last + (last not in cut)
         if source.until and later.any() and source.adds_up:  # It covers all up to then.
-            end = _steps_until(grid, parsed, wanted, source.until)
+            end = _steps_until(grid, parsed, wanted, source)
             cut = [step for step in cut if step != last] + [last] * (last >= end)
         wanted = _without(cut, grid, wanted, position, notes)
     elif grid.unit == "month" and not exact[wanted].all():
@@ -97,9 +97,9 @@ def _cut_by_parts(parts: FineSteps, used: np.ndarray, position: np.ndarray) -> l
     return sorted({int(position[code]) for code, cut in ((first, parts.before), (last, parts.after)) if cut[code]})
 
 
-def _steps_until(grid: Grid, parsed: ParsedTimes, used: np.ndarray, until: str) -> int:
+def _steps_until(grid: Grid, parsed: ParsedTimes, used: np.ndarray, source: Source) -> int:
     """The position after the last step that is over by then."""
-    after, newest = bound(until, "until", parsed), np.flatnonzero(used)[parsed.wall[used].argmax()]
+    after, newest = bound(source, "until", parsed), np.flatnonzero(used)[parsed.wall[used].argmax()]
     if parsed.integer:
         return int(grid.positions(np.array([after + 1]))[0])
     after += on_its_clock(grid, parsed)[newest] - parsed.wall[newest]

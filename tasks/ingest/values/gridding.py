@@ -1,44 +1,27 @@
 """Puts rows in their places on the grid."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from nightcast.data_contracts import buffers
 from nightcast.data_contracts.digits import Writer, narrowed
-from nightcast.data_contracts.errors import NightcastError
 from nightcast.data_contracts.grid import Grid
-from nightcast.data_contracts.panel import check_size
 from nightcast.data_contracts.reading import Note
 from nightcast.data_contracts.settings.reading import Absent, Inferred, Source
 from nightcast.tasks.ingest.arrays import in_batches
 from nightcast.tasks.ingest.observations import Observations, ObservationStream
-from nightcast.tasks.ingest.time.frequency import AGGREGATE_EXAMPLE
 from nightcast.tasks.ingest.time.parsed import ParsedTimes
 from nightcast.tasks.ingest.time.timeline import Timeline
 from nightcast.tasks.ingest.values.absent import closed_times, fill_with_zeros, refuse_doubt
 from nightcast.tasks.ingest.values.aggregation import Aggregator
 from nightcast.tasks.ingest.values.extents import FAR_POSITION, Extents, share_a_present
-from nightcast.tasks.ingest.values.gridded import Fault, GriddedValues, last_seen
+from nightcast.tasks.ingest.values.faults import check_spread, conflicts, off_grid, refuse_mixed_calendars
+from nightcast.tasks.ingest.values.gridded import GriddedValues, last_seen
 from nightcast.tasks.ingest.values.logs import is_log, tally, without_sentinels
 
-SPARSE_CELLS = 10_000_000  # Past this many steps, at least one in MAX_SPARSENESS must have a row.
-MAX_SPARSENESS = 100
 FEW_ROWS = 0.25  # The share of steps with a row below which longer steps are suggested.
-
-
-def _check_spread(extents: Extents, grid: Grid, ids: Sequence[str], columns: int, copies: int) -> None:
-    total, count = extents.cells, extents.rows
-    if total * columns > SPARSE_CELLS and total > MAX_SPARSENESS * count:
-        key = int(extents.spans.argmax())
-        first, last = (grid.label(int(extents.starts[key]) + step) for step in (0, int(extents.spans[key]) - 1))
-        raise NightcastError(
-            f"{count:,} rows would be spread over {total:,} {grid.name} steps, past the limit of {MAX_SPARSENESS} "
-            f"steps a row: {ids[key]!r} runs from {first} to {last}. Correct a mistyped time, set `since` or `until`, "
-            f"or choose longer steps, {AGGREGATE_EXAMPLE.format('daily')}."
-        )
-    check_size(total * copies)
 
 
 def _placed(
@@ -68,32 +51,6 @@ def _scatter(
             yield cells, rows.values
 
     return _placed(parts(), grid, extents, columns, targets), filled
-
-
-def _refuse_mixed_calendars(gridded: GriddedValues, filled: np.ndarray) -> None:
-    """Weekly series that start on different days make a daily grid together, though none of them is daily."""
-    rows, keys = np.count_nonzero(filled), np.count_nonzero(gridded.spans)
-    has_enough_rows, has_many_holes = rows > 4 * keys, rows < 0.6 * len(filled)
-    # Fewer neighbouring rows than series can all be one series' end beside the next one's start.
-    if keys > 1 and has_enough_rows and has_many_holes and np.count_nonzero(filled[1:] & filled[:-1]) < keys:
-        raise NightcastError(
-            f"The series keep different calendars: together their times are {gridded.grid.name}, but no series has two "
-            f"such steps in a row. Name their frequency to line them up, {AGGREGATE_EXAMPLE.format('weekly')}."
-        )
-
-
-def _off_grid(observations: ObservationStream, timeline: Timeline, parsed: ParsedTimes) -> list[Fault]:
-    if not timeline.off_grid.any():
-        return []
-    found: dict[int, list[int]] = {}  # Each key's number of such rows, and the first one's time.
-    for rows in observations():
-        rows = rows.where(timeline.off_grid[rows.time] & ~np.isnan(rows.values).all(axis=0))
-        for key, first, count in zip(*np.unique(rows.series, return_index=True, return_counts=True), strict=True):
-            found.setdefault(int(key), [0, parsed.wall[rows.time[first]]])[0] += int(count)
-    return [
-        Fault("off_grid", key, None, count, f"{parsed.label(time)} is not on the {timeline.grid.name} grid")
-        for key, (count, time) in found.items()
-    ]
 
 
 def put_on_grid(
@@ -131,7 +88,7 @@ def put_on_grid(
     extents = _of_a_log(own, observations, parsed, timeline, shared) if absent == "zero" else own
     extents = extents.until(int(own.ends.max())) if shared else extents
     copies = max(targets, 1) * (1 + len(names) - targets)  # A panel repeats each covariate for each target.
-    _check_spread(extents, grid, ids, len(names), copies)
+    check_spread(extents, grid, ids, len(names), copies)
 
     if aggregator.is_log and source.duplicates in (None, "sum"):
         rows = without_sentinels(wanted, aggregator.sentinels, aggregator.numbers)
@@ -150,12 +107,12 @@ def put_on_grid(
             settled = partial(aggregator.settled, wanted, own.rows * len(names))
             gridded = _scatter(settled, grid, extents, len(names), targets)[0]
     if not (source.frequency or source.absent):
-        _refuse_mixed_calendars(gridded, filled)
+        refuse_mixed_calendars(gridded, filled)
     if targets:
         gridded.closed = closed_times(grid, extents, filled, hints.closed_steps if hints.grid == grid else ())
         gridded.absent, gridded.is_log, gridded.shared_end = absent or "missing", aggregator.is_log, shared
         _settle_absent(gridded, filled, extents, targets, bool(ahead.any()), absent, source, notes)
-    gridded.faults += _conflicts(aggregator, names) + _off_grid(observations, timeline, parsed)
+    gridded.faults += conflicts(aggregator, names) + off_grid(observations, timeline, parsed)
     return gridded
 
 
@@ -203,12 +160,3 @@ def _settle_absent(
     if not (source.frequency or closed) and 0 < share < FEW_ROWS:
         advice = "`frequency` and `aggregate` lengthen them"
         notes.append(Note(f"Only {share:.0%} of the {grid.name} steps have a row; {advice}."))
-
-
-def _conflicts(aggregator: Aggregator, names: Sequence[str]) -> list[Fault]:
-    faults, label = [], cache(aggregator.timeline.grid.label)
-    for (column, key), (times, position, low, high) in aggregator.conflicts.items():
-        values = f"both {low:.15g} and {high:.15g}" if column < aggregator.numbers else "two levels"
-        example = f"{names[column]} is {values} at {label(position)}"
-        faults.append(Fault("conflicts", key, column if column < aggregator.targets else None, times, example))
-    return faults

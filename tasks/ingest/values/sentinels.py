@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from nightcast.data_contracts.batches import by_position
 from nightcast.data_contracts.digits import narrowed
 from nightcast.data_contracts.errors import NightcastError, counted
 from nightcast.data_contracts.reading import Note
@@ -64,9 +65,8 @@ class Sentinels:
         if not self.enabled or not columns.size:
             return
         values, starts = columns.reshape(-1), (np.arange(len(columns))[:, None] * columns.shape[1] + starts).ravel()
-        stops = np.append(starts[1:], len(values))
+        stops, batches = np.append(starts[1:], len(values)), by_position(starts, BATCH_CELLS)
         for extreme, codes in ((np.fmin, CERTAIN),) if among_events else ((np.fmin, LOW), (np.fmax, HIGH)):
-            batches = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // BATCH_CELLS)) + 1)
             extremes = [extreme.reduceat(values[: stops[rows[-1]]], starts[rows]) for rows in batches]
             suspects = np.flatnonzero(np.isin(narrowed(np.concatenate(extremes)), codes))
             pieces = [values[starts[row] : stops[row]] for row in suspects]

@@ -60,3 +60,41 @@ def test_a_stock_out_does_not_drag_the_forecast_down(tmp_path):
     nightcast.fit(config).save(tmp_path / "model")
     table = nightcast.load(tmp_path / "model").predict(tmp_path / "sales.csv")
     assert table["forecast"].is_between(45, 55).all() and table["time"][0].date() == date(2024, 4, 10)
+
+
+@pytest.mark.parametrize(
+    ("period", "days"),
+    [
+        ("2024", 366),
+        ("2024-Q2", 91),
+        ("2024-03..2024-05", 92),
+        ("202402", 29),
+        ("02/2024", 29),
+        ("Feb 2024..Feb 2024", 29),
+        ("2024-W10", 7),
+        ("20240229..20240301", 2),
+        ("28 Feb 2024..29 Feb 2024", 2),
+    ],
+)
+def test_a_bare_year_quarter_month_or_week_is_the_whole_of_it(period, days):
+    rows = long("2023-12-01", a=[1] * 500)
+    first, _, last = period.partition("..")
+    ends = {"since": first, "until": last or first}
+    assert series(read(rows, exclude=ends if "Feb" in period else period))["a"].count(None) == days
+    assert len(series(read(rows, **ends))["a"]) == days
+
+
+def test_day_first_holds_for_the_settings_too():
+    found = series(read(long(a=range(1, 41)), since="03/01/2024", until="05/01/2024", day_first=True))
+    assert found == {"a": [3, 4, 5]}
+    assert series(read(ROWS, exclude="02.01.2024..03.01.2024", day_first=True))["a"] == [1, None, None, 4, 5, 6]
+
+
+def test_a_slash_in_a_label_is_part_of_it(tmp_path):
+    bands = long(**{"AC": [1, 2, 3], "AC/DC": [1, 2, 3]})
+    assert series(read(bands, exclude={"series": "AC", "until": "2024-01-01"})) == {"AC": [2, 3], "AC/DC": [1, 2, 3]}
+    rows = long(**{"1/2 inch": [1, 2, 3], "tap": [1, 2, 3]}).rename({"series_id": "item"}).with_columns(store=7)
+    path = saved(tmp_path, "item,date\n1/2 inch,2024-01-02\nsink,2024-01-02\n")
+    reading = read(rows, id=["store", "item"], exclude=path)
+    assert series(reading) == {"7/1/2 inch": [1, None, 3], "7/tap": [1, 2, 3]}
+    assert [note.text for note in reading.notes if note.warning] == ["`exclude` names 'sink', which is no series."]

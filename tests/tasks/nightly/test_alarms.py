@@ -104,6 +104,7 @@ def test_a_store_belongs_to_one_config(tmp_path, prefect_api, capsys):
 def test_no_model_far_worse_than_a_naive_forecast_is_promoted(tmp_path, prefect_api, monkeypatch):
     gate = Gate(first="a", last="b", points=9, champion=90, challenger=50, seasonal_naive=60, naive=10)
     assert not ruling(gate, "mae")[0] and gate.both_lose
+    assert not gate.model_copy(update={"champion": 0}).both_lose
     assert ruling(gate.model_copy(update={"naive": 30}), "mae")[0]
 
     site = Site(tmp_path, models=["median-of-medians"], metric="mae")

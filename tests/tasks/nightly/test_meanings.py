@@ -9,6 +9,7 @@ from nights import Site, counts, day, write_counts
 from readings import exact, long, read, series
 from test_formats import FORMAT_1
 
+from nightcast.tasks.nightly.additions import adding
 from nightcast.tasks.nightly.intake import store_of
 from nightcast.tasks.nightly.store import Store
 
@@ -18,7 +19,7 @@ DAILY = {"frequency": "daily", "aggregate": "sum"}
 def test_an_item_that_tonights_part_of_the_log_lacks_sold_nothing(tmp_path):
     store = Store(tmp_path)
     for log in (long(a=[1, 1], b=[2, 2], c=[3]), pl.concat([long("2024-01-03", a=[1, 1]), long("2024-01-04", b=[5])])):
-        with store.adding(read(log, **DAILY)) as draft:
+        with adding(store, read(log, **DAILY)) as draft:
             version = draft.version
     assert series(version.reading(store.rebuild(2))) == {"a": [1, 1, 1, 1], "b": [2, 2, 0, 5], "c": [3, 0, 0, 0]}
 
@@ -28,7 +29,7 @@ def test_a_store_of_format_1_gains_the_digits_that_it_lost_and_counts_no_revisio
     last = store.latest()
     first, (a, b) = last.grid.label(0), store.series(2)["series_id"]
     rows = long(first, **{a: [1.00000001, 2, 30, 7, 123456789], b: [4, None, 6, 8, 9]})
-    with store.adding(read(rows)) as draft:
+    with adding(store, read(rows)) as draft:
         version = draft.version
         assert (version.format, version.changes["revised"], version.changes["new"]) == (2, 0, 2)
     assert exact(version.reading(store.rebuild(3)))[a] == [1.00000001, 2, 30, 7, 123456789]

@@ -92,7 +92,7 @@ def test_writes_that_fail_lose_nothing(site, start):
     site.set(full_every=14)
     published = site.results("current/")
     fits(site)
-    for stage in ("nightcast.tasks.nightly.store:Store._fill", "nightcast.tasks.nightly.monitoring:sample_of"):
+    for stage in ("nightcast.tasks.nightly.store:Store.fill", "nightcast.tasks.nightly.monitoring:sample_of"):
         assert ended(start(site, 102, full_after=stage)) == 1
         assert_whole(site, published)
         assert "The last run failed" in site.facts()["trouble"][0]

@@ -15,6 +15,7 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.reading import Reading
 from nightcast.tasks.nightly import clock, drift, intake
+from nightcast.tasks.nightly.additions import adding
 from nightcast.tasks.nightly.store import Store
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -22,7 +23,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 def add(store, ids, values, start=0, grid=Grid("day"), **covariates):  # noqa: B008
     panel = Panel.from_matrix(grid, ids, np.array(values, dtype=np.float32), start, **covariates)
-    with store.adding(Reading(panel, "test")) as draft:
+    with adding(store, Reading(panel, "test")) as draft:
         return draft.version
 
 
@@ -72,7 +73,7 @@ def test_series_without_a_calendar_keep_their_own_ends(tmp_path):
     values = np.array([1, 2, 3, 4, 5, 6], dtype=np.float32)
     sizes, ids = np.array([1, 2, 3]), np.array(list("abc"), dtype=object)
     panel = Panel(Grid("integer"), ids, values, np.array([0, 1, 3]), np.zeros(3, int), sizes, sizes)
-    with Store(tmp_path).adding(Reading(panel, "test")):
+    with adding(Store(tmp_path), Reading(panel, "test")):
         pass
     assert Store(tmp_path).rebuild(1).ends.tolist() == [1, 2, 3]
 
@@ -204,12 +205,12 @@ def test_a_spike_is_named_and_only_a_broad_shift_is_drift(tmp_path):
 
 def test_a_snapshot_spares_the_older_versions_and_a_damaged_one_is_passed_over(tmp_path):
     store, expected = Store(tmp_path), {}
-    for night in range(10):  # Each brings a day, a series that starts earlier, and a revision with many digits.
+    for night in range(10):  # Each brings a day, a new series, and a revision with many digits.
         values = np.full((2, 2), [123_456_789.0 + night, night])
         panel = Panel.from_matrix(
             Grid("day"), ["a", f"s{night}"], values, 10 + night, past={"rain": values * 0 + night}
         )
-        with store.adding(Reading(panel, "test")) as draft:
+        with adding(store, Reading(panel, "test")) as draft:
             expected[draft.version.number] = draft.panel.digest()
     (snapshot,) = tmp_path.glob("snapshot-*")
     (first := tmp_path / "000001" / "cells-0.parquet").rename(aside := tmp_path / "aside")

@@ -108,3 +108,9 @@ def test_every_network_has_a_usual_space_that_spares_what_is_set(name):
 def test_a_wrong_space_is_refused(vary, words):
     with pytest.raises(NightcastError, match=words):
         make_space(ModelSpec(name="lstm"), GOAL, vary)
+
+
+@pytest.mark.parametrize("name", ["trees", "pretrained-tuned"])
+def test_models_on_the_pretrained_network_vary_their_learning_rate(name):
+    usual = make_space(ModelSpec(name=name), GOAL, {})["learning_rate"]
+    assert usual.low < registry.create(name, GOAL).options.learning_rate < usual.high

@@ -124,3 +124,16 @@ def test_an_older_database_is_migrated_and_a_newer_one_is_left_whole(use_home):
     with pytest.raises(NightcastError, match="If a newer MLflow wrote it"):
         client()
     assert sqlite3.connect(newer / "mlflow.db").execute("select name from experiments").fetchall()[-1] == ("a",)
+
+
+def test_a_backup_holds_what_lies_on_another_disk(tmp_path, use_home):
+    first, backup = use_home("first"), tmp_path / "backup.tar"
+    first.mkdir(exist_ok=True), (tmp_path / "disk").mkdir()
+    (first / "nightly").symlink_to(tmp_path / "disk")
+    site = Site(tmp_path, models=BASELINE)
+    site.run(100)
+    forecast = site.forecast()
+    assert main(["backup", str(backup)]) == 0
+    shutil.rmtree(tmp_path / "disk")
+    use_home("restored")
+    assert main(["restore", str(backup)]) == 0 and site.forecast().equals(forecast)

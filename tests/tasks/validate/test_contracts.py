@@ -67,7 +67,7 @@ def test_each_fault_is_named_with_its_series_and_value():
 def test_many_faults_are_counted_rather_than_listed():
     profile = profile_input(read(long(**{f"s{n}": [-1, -2] for n in range(30)})))
     (check,) = [check for check in judge("input", profile, Source(minimum=0)).checks if not check.passed]
-    assert check.failures == 30 and "and 25 more series" in check.detail
+    assert "and 25 more series" in check.detail
 
 
 @pytest.mark.parametrize(

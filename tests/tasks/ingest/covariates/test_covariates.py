@@ -111,3 +111,9 @@ def test_holidays_reach_past_the_end():
 @pytest.mark.parametrize("place", ["DE-Augsburg", "de-augsburg"])
 def test_a_region_whose_name_is_no_code(place):
     assert series(read(long("2024-08-07", a=[1, 2, 3]), holidays=place), "holiday")["a"][:3] == [0, 1, 0]
+
+
+def test_a_joined_file_keeps_its_own_decimal_mark(tmp_path):
+    sales = saved(tmp_path, "series_id;time;y\na;2024-01-01;1,5\na;2024-01-02;2\nb;2024-01-01;3\nb;2024-01-02;4\n")
+    join = {"data": saved(tmp_path, "series_id,size\na,1.250\nb,12.5\n", "sizes.csv"), "decimal": "."}
+    assert read(sales, decimal=",", static="size", join=join).panel.static["size"].tolist() == [1.25, 12.5]

@@ -37,7 +37,7 @@ def summary(reading):
 @pytest.mark.parametrize("form", ["plain", "by day", "quoted", "windows", "partitioned", "parquet", "wide"])
 def test_small_files_read_together_as_they_do_one_by_one(tmp_path, monkeypatch, form):
     write(tmp_path, form)
-    assert len(open_files(paths_of(str(tmp_path)), Source(), may_join=True)) == 2
+    assert len(open_files(str(tmp_path), paths_of(str(tmp_path)), Source(), may_join=True)) == 2
     together = summary(read(tmp_path))
     monkeypatch.setattr("nightcast.tasks.ingest.files.small_files.FEWEST", 1000)
     assert together == summary(read(tmp_path))
@@ -80,3 +80,9 @@ def test_files_that_do_not_divide_the_series_are_left_to_one_process(tmp_path, m
     ROWS.filter(cut).write_parquet(tmp_path / "a.parquet")
     ROWS.filter(~cut).write_parquet(tmp_path / "b.parquet")
     assert in_parts(tmp_path) is None
+
+
+def test_a_folders_only_partition_is_a_column_too(tmp_path):
+    (tmp_path / "store=7").mkdir()
+    long_frame(weekly_counts(1, 24), ["a"]).drop("series_id").write_parquet(tmp_path / "store=7" / "part.parquet")
+    assert list(exact(read(tmp_path, id="store"))) == ["7"]

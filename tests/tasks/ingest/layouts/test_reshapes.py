@@ -211,3 +211,15 @@ def test_known_counts_read_back_equal_from_a_log_and_from_days_with_hours_across
     expected = dict(zip("ab", counts.tolist(), strict=True))
     assert exact(read(saved(folder, table(["item", "time"], *log)), frequency="hourly", aggregate="count")) == expected
     assert exact(read(saved(folder, table(["item", "date", *(f"{h}:00" for h in range(24))], *across)))) == expected
+
+
+def test_flagged_rows_are_not_counted():
+    days = steps("2024-01-01", 3).repeat([3, 2, 2])
+    orders = pl.DataFrame({"time": days, "status": ["paid", "void", "paid", "void", "void", "paid", "paid"]})
+    counted = read(orders, frequency="daily", aggregate="count", flag="status", good=["paid"])
+    assert list(series(counted).values()) == [[2, 0, 2]]
+
+
+def test_a_days_min_is_no_minute(tmp_path):
+    path = saved(tmp_path, "year,month,day,min,max\n2024,1,1,3.5,8\n2024,1,2,-1,4\n2024,1,3,2,6.5\n")
+    assert series(read(path)) == {"min": [3.5, -1, 2], "max": [8, 4, 6.5]}
