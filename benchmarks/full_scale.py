@@ -19,15 +19,22 @@ from environments import HERE, WORK, measure, processor, python_for
 from full_scale_peers import HORIZON, PEERS, SEASON
 
 import nightcast
+from nightcast.data_contracts.grid import Grid
+from nightcast.data_contracts.panel import Panel
 from nightcast.data_contracts.settings.reading import Source
+from nightcast.models.base import Goal
 from nightcast.models.evaluation.metrics import score
 from nightcast.tasks.ingest.bundled import simulated_wikipedia
+from nightcast.tasks.train.presets import preset_models
 
-# What the preset `fast` trains at full scale. On a few pages it would choose other models.
-FAST_AT_FULL_SCALE = [
-    {"name": "mixer", "options": {"steps": 400, "members": 2}},
-    {"name": "mlp", "options": {"steps": 500, "patience": 0}},
-]
+SERIES, DAYS = 145_063, 803
+
+
+def fast_at_full_scale() -> list[dict[str, object]]:
+    """The preset's models for the whole file. On a few pages it would choose others."""
+    page = Panel.from_matrix(Grid("day"), ["page"], np.ones((1, DAYS)))
+    specs = preset_models("fast", page.take(np.zeros(SERIES, int)), Goal(HORIZON), None)
+    return [spec.model_dump() for spec in specs]
 
 
 def write(series: int) -> Path:
@@ -56,7 +63,7 @@ def errors_on(file: Path, peers: list[str]) -> dict[str, float]:
     views, past = wide[:, 1:].cast(pl.Float32).to_numpy(), wide[:, :-HORIZON]
     last_week = np.nan_to_num(views[:, -HORIZON - SEASON : -HORIZON])
     forecasts = {"seasonal naive": np.tile(last_week, HORIZON // SEASON + 1)[:, :HORIZON]}
-    ours = nightcast.fit(past, HORIZON, metric="smape", models=FAST_AT_FULL_SCALE).predict()
+    ours = nightcast.fit(past, HORIZON, metric="smape", models=fast_at_full_scale()).predict()
     forecasts["fast, with its models of full scale"] = ours["forecast"].fill_null(0).to_numpy().reshape(-1, HORIZON)
     for name in peers:
         with tempfile.TemporaryDirectory() as folder:
@@ -69,7 +76,7 @@ def errors_on(file: Path, peers: list[str]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("contestants", nargs="*", default=["fast", *PEERS, "standard"])
-    parser.add_argument("--series", type=int, default=145_063)
+    parser.add_argument("--series", type=int, default=SERIES)
     parser.add_argument("--file", type=Path, help="use this file, with a column per day, in place of a simulated one")
     parser.add_argument("--real", type=Path, help="score on this file of up to 1,000 pages")
     options = parser.parse_args()

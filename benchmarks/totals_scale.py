@@ -4,7 +4,7 @@
     python benchmarks/totals_scale.py reconcile [SERIES ...]
 
 The pages are simulated, so this measures time and memory, and never accuracy. `flow` runs the whole `fast` flow without
-totals and with them. `reconcile` times only what follows the forecasts of the parts and of the totals: the sums of the
+totals and with them, twice. `reconcile` times only what follows the forecasts of the parts and totals: the sums of the
 history, the reconciliation, and the totals' 80% intervals from 200 paths or more. Both sides get seasonal-naive
 forecasts. It is CPU time on one thread. The peer's sparse method is timed for the means alone. A side that passes 20 GB
 or five minutes is left out of the larger sizes.
@@ -22,7 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from environments import measure, processor, python_for
+from environments import processor, python_for
 
 TOTALS = [[], ["site"], ["language"], ["agent"]]
 HORIZON, PATHS, MEMORY, SECONDS = 62, 200, 20 * 2**30, 300
@@ -36,12 +36,12 @@ def pages(series: int) -> Path:
 
 
 def flow(series: int) -> None:
-    for totals in ([], TOTALS):
+    from full_scale import run
+
+    for totals in ([], TOTALS) * 2:
         with tempfile.TemporaryDirectory() as home:
-            command = [sys.executable, "-m", "nightcast", "run", str(pages(series)), "--horizon", str(HORIZON)]
-            command += ["--preset", "fast", "--metric", "smape", "--out", f"{home}/run"]
-            command += [part for columns in totals for part in ("--totals", ",".join(columns) or "total")]
-            print("with totals" if totals else "without", measure(command, {"NIGHTCAST_HOME": home}), flush=True)
+            flags = [part for columns in totals for part in ("--totals", ",".join(columns) or "total")]
+            print("with totals" if totals else "without", run("fast", pages(series), home, *flags), flush=True)
 
 
 def ours(file: str) -> float:

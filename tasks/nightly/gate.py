@@ -13,9 +13,11 @@ from nightcast.tasks.ensemble.predictor import Predictor
 from nightcast.tasks.nightly.ledger import Gate, is_far_worse
 from nightcast.tasks.nightly.monitoring import baseline
 from nightcast.tasks.report.verdict import baseline_errors
+from nightcast.tasks.train.presets import budget_of
 
 MIN_ORIGINS, MAX_ORIGINS = 4, 24
-WINDOWS, MAX_SERIES = 2000, 2000
+MIN_SERIES, MAX_SERIES = 300, 2000
+WINDOWS = MIN_ORIGINS * MIN_SERIES
 
 
 def _forecast(predictor: Predictor, history: Panel) -> np.ndarray:
@@ -46,7 +48,8 @@ def _windows(panel: Panel, goal: Goal, held: int) -> Iterator[tuple[Panel, np.nd
 def contest(champion: Predictor, challenger: Predictor, panel: Panel, held: int) -> Gate:
     goal, end = champion.goal, int(panel.ends.max())
     assert max(champion.trained_until, challenger.trained_until) <= end - held
-    sample = panel.take(spread_rows(len(panel), min(challenger.config.backtest_series, MAX_SERIES)))
+    affordable = np.clip(budget_of(challenger.config, panel, goal).backtest_series, MIN_SERIES, MAX_SERIES)
+    sample = panel.take(spread_rows(len(panel), min(challenger.config.backtest_series, int(affordable))))
     defended, challenged, seasonal, naive, champion_is_finite = [], [], [], [], True
     actuals, weights = [], []
     for history, truth in _windows(sample, goal, held):

@@ -57,7 +57,7 @@ def _cells(parts: Trained, fold: Scored, marginals: Marginals, origin: int, hier
         return None
     own, ratio = marginals.take(windows), np.where(sampled > 0, whole / np.maximum(sampled, 1e-300), 1).round(6)
     mean = adding(cells, count) @ (own.mean + own.base[:, None]) * ratio[:, None] + (whole * (sampled == 0))[:, None]
-    weights = joint.drawn(cells, sizes[rows], goal) * ratio[cells]
+    weights = joint.drawn(hierarchy, sizes, goal, rows) * ratio[cells]
     kept = np.flatnonzero(weights)
     drawn = joint.Drawn(rows[kept], weights[kept], inputs.take(windows[kept]), own.take(kept))
     return drawn.cells(hierarchy, mean, Draws.of(drawn.history, goal, joint.path_count(hierarchy, goal, PATHS)))

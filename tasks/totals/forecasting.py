@@ -53,9 +53,9 @@ class Sampling:
         goal, sizes = predictor.goal, recent_sizes(panel, predictor.goal.recent)
         own = Hierarchy.of(panel, predictor.config.totals)
         hierarchy = hierarchy or own
-        wanted = joint.drawn(hierarchy.cells.of_member, sizes, goal)
+        wanted = joint.drawn(hierarchy, sizes, goal)
         draws = Draws.of(panel, goal, paths or joint.path_count(hierarchy, goal), seed)
-        of_totals = joint.drawn(own.cells.of_member, sizes, goal) if predictor.totals else wanted
+        of_totals = joint.drawn(own, sizes, goal) if predictor.totals else wanted
         return cls(wanted, of_totals, draws, own)
 
     @property

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nightcast.data_contracts.forecast import LEVELS, Forecast
-from nightcast.data_contracts.panel import Panel
+from nightcast.data_contracts.panel import Panel, Rows
 from nightcast.models.base import Goal
 from nightcast.models.uncertainty import paths
 from nightcast.models.uncertainty.dependence import Draws
@@ -18,18 +18,21 @@ from nightcast.tasks.totals.groups import Hierarchy
 
 PATHS, FEWEST_PATHS = 480, 100
 CELL_VALUES = 100_000_000  # Past this many, cells get fewer paths.
-DRAWN_STEPS, FEWEST_DRAWN = 100_000, 128  # Past this many series by steps, a large cell is drawn from a sample.
+DRAWN_STEPS = 100_000  # Past this many series by steps, a large cell is drawn from a sample,
+FEWEST_IN_TOTAL, FEWEST_IN_CELL = 128, 32  # of at least so many series.
 
 
 def path_count(hierarchy: Hierarchy, goal: Goal, most: int = PATHS) -> int:
     return int(np.clip(CELL_VALUES // (hierarchy.cell_count * goal.horizon), min(FEWEST_PATHS, most), most))
 
 
-def drawn(cells: np.ndarray, sizes: np.ndarray, goal: Goal) -> np.ndarray:
-    """How many series of its cell each one stands for."""
-    series = DRAWN_STEPS // goal.horizon
-    most = len(cells) if len(cells) <= series else max(series // len(np.unique(cells)), FEWEST_DRAWN)
-    return paths.representatives(cells, np.nan_to_num(sizes), most)
+def drawn(hierarchy: Hierarchy, sizes: np.ndarray, goal: Goal, rows: Rows = slice(None)) -> np.ndarray:
+    """How many series of its cell each of the `rows` stands for."""
+    cells, series = hierarchy.cells.of_member[rows], DRAWN_STEPS // goal.horizon
+    cells_in_total = min((np.bincount(level.of_member).min() for level in hierarchy.levels), default=1)
+    fewest = max(FEWEST_IN_TOTAL // int(cells_in_total), FEWEST_IN_CELL)
+    most = len(cells) if len(cells) <= series else max(series // len(np.unique(cells)), fewest)
+    return paths.representatives(cells, np.nan_to_num(sizes[rows]), most)
 
 
 @dataclass(frozen=True)

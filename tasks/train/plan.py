@@ -19,7 +19,7 @@ from nightcast.models.statistics import find_season
 from nightcast.models.uncertainty.exceedance import has_days
 from nightcast.tasks.stage import stage
 from nightcast.tasks.train.jobs import Job
-from nightcast.tasks.train.presets import BASELINES, WITHOUT_PRETRAINED, budget_of, preset_models
+from nightcast.tasks.train.presets import BASELINES, budget_of, preset_models
 
 NEIGHBOURS = 8
 MAX_NEIGHBOUR_SERIES = 2000
@@ -129,7 +129,7 @@ def make_plan(panel: Panel, config: Config) -> Plan:
     seasons = panel.grid.seasons
     if config.season:
         seasons = (config.season, *(s for s in seasons if s > config.season and s % config.season == 0))[:2]
-    budget = WITHOUT_PRETRAINED if config.models else budget_of(config.preset, panel, Goal(steps, seasons=seasons))
+    budget = budget_of(config, panel, Goal(steps, seasons=seasons))
     series = config.backtest_series if config.neighbours else min(budget.backtest_series, config.backtest_series)
     sample = sample_of(panel, series)
     # Choices made from the values see only the first half of each series, which no fold scores.

@@ -7,7 +7,7 @@ import numpy as np
 
 from nightcast.data_contracts.grid import DAY
 from nightcast.data_contracts.panel import Panel
-from nightcast.data_contracts.settings.training import ModelSpec, Preset
+from nightcast.data_contracts.settings.training import ModelSpec, Preset, TrainingSettings
 from nightcast.models.base import Goal
 
 BASELINES = ("naive", "seasonal-naive")
@@ -56,7 +56,10 @@ def _pretrained_lookback(preset: Preset, panel: Panel, goal: Goal) -> int | None
     return lookback if steps <= PRETRAINED_STEPS.get(preset, 0) else None
 
 
-def budget_of(preset: Preset, panel: Panel, goal: Goal) -> Budget:
+def budget_of(settings: TrainingSettings, panel: Panel, goal: Goal) -> Budget:
+    if settings.models:
+        return WITHOUT_PRETRAINED
+    preset = settings.preset
     if len(panel) <= BUDGETS[preset].pretrained_series:
         return BUDGETS[preset]
     return PLAIN_PRETRAINED if _pretrained_lookback(preset, panel, goal) else WITHOUT_PRETRAINED
