@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from readings import exact, read
@@ -16,6 +17,7 @@ from nightcast.data_contracts.grid import Grid
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Goal
 from nightcast.models.threads import side_by_side, stop_if_abandoned
+from nightcast.tasks.ingest.values.codes import Codes
 from nightcast.tasks.storage.tables import in_parts, write_table
 from nightcast.tasks.train.plan import for_training
 from nightcast.tasks.train.presets import preset_models
@@ -50,6 +52,26 @@ def test_a_panel_in_a_file_reads_and_forecasts_as_one_in_memory(monkeypatch, wid
     assert buffers._mapping_of(mapped.panel.values) and not buffers._mapping_of(held.panel.values)
     assert exact(mapped) == exact(held) and mapped.panel.digest() == held.panel.digest()
     assert nightcast.fit(data, 7, models=["seasonal-naive"]).predict().equals(expected)
+
+
+def test_a_file_for_each_day_reads_as_one_table_does(monkeypatch, tmp_path):
+    rows = awkward().drop_nans()
+    for (day,), own in rows.group_by("time"):
+        own.write_parquet(tmp_path / f"{day:%F}.parquet")
+    monkeypatch.setattr("nightcast.tasks.ingest.files.small_files.SMALL_BYTES", 0)
+    monkeypatch.setattr("nightcast.tasks.ingest.table.SHORT_HEAD_CELLS", 1)
+    expected = exact(read(rows))
+    for name, value in {"SWEEP_FROM": 0, "SWEEP_VALUES": 200, "PAGE_BITS": 8}.items():
+        monkeypatch.setattr(f"nightcast.tasks.ingest.values.gridding.{name}", value)
+    assert exact(read(tmp_path)) == expected
+
+
+def test_the_names_of_series_do_not_keep_their_batches_in_memory():
+    codes = Codes()
+    for batch in range(3):
+        codes.encode(pl.DataFrame({"id": pa.array([f"the long name of series {batch}"] * 10_000)}))
+    held = codes.distinct.to_arrow(compat_level=pl.CompatLevel.newest())
+    assert len(held) == 3 and held.get_total_buffer_size() < 1000
 
 
 def test_a_folder_for_temporary_files_that_cannot_be_written_is_named(monkeypatch, tmp_path):

@@ -1,7 +1,7 @@
 """One file or frame, as every layout sees it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,12 +10,17 @@ import polars as pl
 from nightcast.data_contracts.reading import Note
 
 BATCH_CELLS = 2_000_000
-HEAD_CELLS = 100_000
+HEAD_CELLS, SHORT_HEAD_CELLS = 100_000, 2000
 MIN_BATCH_ROWS = 1000
 MIN_HEAD_ROWS = 20
 FILE_STEM = "\0file"  # The column in which a table of several files gives each row's.
 
 Batches = Callable[[Sequence[str], Sequence[str]], Iterator[pl.DataFrame]]
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """With texts of its own. Rows that were picked from a batch keep all of that batch's texts in memory."""
+    return rows.with_columns(pl.col(pl.String) + "")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,10 @@ class Table:
     @cached_property
     def columns(self) -> pl.Schema:
         return self.head.schema
+
+    def with_short_head(self) -> Self:
+        rows = min(max(SHORT_HEAD_CELLS // max(self.head.width, 1), MIN_HEAD_ROWS), self.head.height)
+        return self if rows == self.head.height else replace(self, head=detached(self.head[list(range(rows))]))
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, **more: Any) -> Self:

@@ -26,6 +26,7 @@ from nightcast.tasks.ingest.files.small_files import together
 from nightcast.tasks.ingest.table import Table
 from nightcast.tasks.storage.databases import read_rows
 
+FULL_HEADS = 8  # Those of further tables, but for the last, are cut short, or hundreds would fill the memory.
 MAX_REASON = 200  # Characters of a library's own message.
 # What the parsers and decompressors raise for a file that is cut short, or is not what its name says.
 _DAMAGE = (
@@ -85,10 +86,13 @@ def open_tables(location: str, options: Columns) -> list[Table]:
 
 def open_files(location: str, paths: Sequence[Path], options: Columns, may_join: bool = False) -> list[Table]:
     """Some of a location's files. With `may_join`, small ones may share a table, whose errors name the wrong one."""
-    tables, done, has_partitions = [], 0, len(paths) > 1 or Path(location).expanduser().is_dir()
+    tables: list[Table] = []
+    done, has_partitions = 0, len(paths) > 1 or Path(location).expanduser().is_dir()
     while done < len(paths):
         with _reading((path := paths[done]).name):
-            opened = [_guarded(_OPENERS[file.kind](file, options)) for file in files_in(path)]
+            opened = [_OPENERS[file.kind](file, options) for file in files_in(path)]
+            is_cut = len(tables) >= FULL_HEADS and done < len(paths) - 1
+            opened = [_guarded(table.with_short_head() if is_cut else table) for table in opened]
             joined = together(opened[0], paths[done:], options) if may_join else None
         tables += [_partitioned(table, path) for table in opened] if has_partitions else opened
         tables += [_guarded(joined)] if joined else []

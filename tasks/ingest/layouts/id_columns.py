@@ -15,7 +15,7 @@ from nightcast.tasks.ingest.values.numbers import is_blank, numeric_columns
 
 SAMPLE_ROWS = 2_000_000
 SAMPLE_FILES = 50
-SAMPLE_BATCHES = 2  # Of each file.
+SAMPLE_BATCHES, FEW_FILES = 2, 8  # Of each file, if there are few.
 MIN_ROWS_PER_ID = 1.5  # A column whose cells repeat less than this names rows, not series.
 MIN_ROWS_PER_LONE_ID = 4  # The same, where no two series share a time.
 NEARLY_ALL = 0.9
@@ -55,10 +55,12 @@ def find_ids(tables: Sequence[Table], time: list[str], candidates: list[str], is
     named = [name for name in candidates if names_a_series(name)]
     if not candidates and len(tables) == 1:
         return []
+    sampled = tables[:SAMPLE_FILES]
+    batches = SAMPLE_BATCHES if len(sampled) <= FEW_FILES else 1
     parts = [
-        batch.select(pl.all().hash())
-        for table in tables[:SAMPLE_FILES]
-        for batch in islice(batches_with_files(table, [*time, *candidates], ()), SAMPLE_BATCHES)
+        batch.head(SAMPLE_ROWS // len(sampled)).select(pl.all().hash())
+        for table in sampled
+        for batch in islice(batches_with_files(table, [*time, *candidates], ()), batches)
     ]
     sample = pl.concat(part.head(SAMPLE_ROWS // len(parts)) for part in parts)
     levels = {name: sample[name].n_unique() for name in (*candidates, FILE_STEM)}

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from nightcast.tasks.ingest.table import detached
+
 RUN_SAMPLE = 200  # The rows that show whether labels come in runs, of which only the first need be looked up.
 MANY_ROWS = 1000  # From here on, Arrow numbers a column of integers faster than a join does.
 _CODE = "\0code"
@@ -18,6 +20,7 @@ class Codes:
     def __init__(self) -> None:
         self.distinct, self.most = pl.DataFrame(), float("inf")
         self.mostly_new = False  # Whether the rows of the last batch that was looked up were.
+        self.last: tuple[pl.DataFrame, np.ndarray] | None = None
 
     def encode(self, frame: pl.DataFrame) -> np.ndarray:
         if self.distinct.width and frame.schema != self.distinct.schema:  # Files of several formats.
@@ -26,7 +29,10 @@ class Codes:
             codes = (own := Codes()).encode(frame)
             return self.append(own.distinct).take(codes)
         if _changes(frame.head(RUN_SAMPLE)).mean() > 0.5:
-            return self._look_up(frame)
+            # A file for each day may list the same series as the one before.
+            if not (self.last and frame.schema == self.last[0].schema and frame.equals(self.last[0])):
+                self.last = frame, self._look_up(frame)
+            return self.last[1]
         runs = np.flatnonzero(_changes(frame))
         return self._look_up(frame[runs]).repeat(np.diff(runs, append=frame.height))
 
@@ -56,9 +62,10 @@ class Codes:
             self.mostly_new = 2 * codes.null_count() > len(codes)
             if not codes.has_nulls():
                 return codes.to_numpy()
-            self.distinct = pl.concat([self.distinct, frame.filter(codes.is_null()).unique(maintain_order=True)])
+            new = frame.filter(codes.is_null()).unique(maintain_order=True)
+            self.distinct = pl.concat([self.distinct, detached(new)])
         else:
-            self.distinct = frame.unique(maintain_order=True)
+            self.distinct = detached(frame.unique(maintain_order=True))
             if self.distinct.height == frame.height:
                 return np.arange(frame.height, dtype=np.int32)
         return self._codes(frame).to_numpy()

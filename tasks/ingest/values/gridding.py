@@ -21,6 +21,8 @@ from nightcast.tasks.ingest.values.faults import check_spread, conflicts, off_gr
 from nightcast.tasks.ingest.values.gridded import GriddedValues, last_seen
 from nightcast.tasks.ingest.values.logs import is_log, tally, without_sentinels
 
+SWEEP_FROM, SWEEP_VALUES = 1 << 27, 1 << 23
+PAGE_BITS = 19  # So many cells are mapped at once.
 FEW_ROWS = 0.25  # The share of steps with a row below which longer steps are suggested.
 
 
@@ -39,6 +41,26 @@ def _placed(
     return GriddedValues(grid, values, extents.offsets, extents.starts, extents.spans, digits)
 
 
+def _in_sweeps(batches: Iterable[Observations], extents: Extents) -> Iterator[Observations]:
+    """One day of all series touches every page of a large buffer. So many such rows wait, to be written in order."""
+
+    def swept() -> Observations:
+        rows = Observations.join(waiting)
+        waiting.clear()
+        return rows.where((extents.offsets >> PAGE_BITS).astype(np.uint16).take(rows.series).argsort(kind="stable"))
+
+    waiting: list[Observations] = []
+    for rows in batches:
+        if extents.cells <= SWEEP_FROM or not len(rows.series) or np.ptp(rows.series) < len(extents.spans) // 4:
+            yield rows
+            continue
+        waiting.append(rows)
+        if sum(part.values.size for part in waiting) >= SWEEP_VALUES:
+            yield swept()
+    if waiting:
+        yield swept()
+
+
 def _scatter(
     observations: ObservationStream, grid: Grid, extents: Extents, columns: int, targets: int
 ) -> tuple[GriddedValues, np.ndarray]:
@@ -46,7 +68,7 @@ def _scatter(
     filled = buffers.full(extents.cells, False, bool)
 
     def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for rows in observations():
+        for rows in _in_sweeps(observations(), extents):
             filled[cells := extents.cells_of(rows)] = True
             yield cells, rows.values
 
