@@ -13,7 +13,7 @@ from nightcast.tasks.nightly.intake import store_of
 
 # The functions at whose ends a night is killed, in the order of the night.
 BEFORE_PUBLISHING = [
-    "nightcast.tasks.nightly.store:Store._write",
+    "nightcast.tasks.nightly.additions:_write",
     "nightcast.tasks.nightly.monitoring:_tallies",
     "nightcast.tasks.nightly.drift:_shift",
     "nightcast.tasks.pipeline:backtest",
