@@ -9,6 +9,8 @@ from typing import Any, ParamSpec, TypeVar
 import tenacity
 from tqdm import tqdm
 
+from nightcast.models.threads import side_by_side
+
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -93,8 +95,6 @@ class Executor:
             if len(turn) == 1:
                 attempt(turn[0])
             else:
-                from nightcast.models.threads import side_by_side
-
                 side_by_side(attempt, turn)
         return [results[index] for index in range(len(calls))]
 

@@ -10,6 +10,7 @@ import numpy as np
 from nightcast.data_contracts.batches import slices
 from nightcast.data_contracts.forecast import LEVELS
 from nightcast.data_contracts.panel import Panel
+from nightcast.models.threads import in_waves
 from nightcast.models.uncertainty.dependence import WINDOWS, Draws
 from nightcast.models.uncertainty.distribution import value_at
 from nightcast.models.uncertainty.marginals import Marginals
@@ -33,15 +34,18 @@ def deviations_at(marginals: Marginals, scores: np.ndarray) -> np.ndarray:
 
 
 def draw(panel: Panel, marginals: Marginals, draws: Draws) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield rows and their paths, a block at a time. `marginals` start past the gap."""
-    for rows in slices(len(panel), VALUES_AT_ONCE // (draws.goal.horizon * max(draws.paths, WINDOWS))):
+    """Rows and their paths, a block at a time. `marginals` start past the gap."""
+
+    def block(rows: slice) -> tuple[slice, np.ndarray]:
         table = deviations_at(marginals.take(rows), np.linspace(-REACH, REACH, STOPS))
         scores = draws.scores(panel.take(rows), rows.start)
         scores *= (STOPS - 1) / (2 * REACH)
         scores += STOPS / 2
         stops = np.clip(scores, 0, STOPS - 1, out=scores).astype(np.intp)
         stops += np.arange(0, table.size, STOPS).reshape(*table.shape[:2], 1)
-        yield rows, table.take(stops)
+        return rows, table.take(stops)
+
+    return in_waves(block, slices(len(panel), VALUES_AT_ONCE // (draws.goal.horizon * max(draws.paths, WINDOWS))))
 
 
 def representatives(groups: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:

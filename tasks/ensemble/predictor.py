@@ -20,6 +20,7 @@ from nightcast.models.ensemble import Ensemble
 from nightcast.models.local import fallback
 from nightcast.models.local.analogues import Placed
 from nightcast.models.rebasing import Published, limits_for, rebased
+from nightcast.models.threads import side_by_side
 from nightcast.models.traits import Traits
 from nightcast.models.uncertainty import exceedance
 from nightcast.models.uncertainty.bounds import Bounds
@@ -173,8 +174,6 @@ class Predictor:
 
     def by_block(self, function: Callable[[slice], R], series: int) -> list[R]:
         """For each block of the rows. The blocks go side by side if every member allows it."""
-        from nightcast.models.threads import side_by_side
-
         blocks = slices(series, POINTS_AT_ONCE // self.goal.horizon)
         return side_by_side(function, blocks) if self.ensemble.is_thread_safe else list(map(function, blocks))
 

@@ -7,7 +7,8 @@ import numpy as np
 from nightcast.data_contracts.batches import even_parts
 from nightcast.data_contracts.panel import BLOCK_CELLS, Panel, check_size
 from nightcast.models.base import Goal
-from nightcast.models.uncertainty.sums import add_into
+from nightcast.models.threads import in_waves
+from nightcast.models.uncertainty.sums import add_into, adding
 from nightcast.tasks.stage import stage
 from nightcast.tasks.totals.groups import Grouping, Hierarchy
 
@@ -39,19 +40,23 @@ def _stand_ins(values: np.ndarray, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
 
 def _target(panel: Panel, hierarchy: Hierarchy, goal: Goal, first: int, width: int) -> np.ndarray:
     """A total is unobserved where no part has a value, or where stand-ins would make up over half of its size."""
-    sums, sizes, guessed, seen = np.zeros((4, hierarchy.cell_count, width))
-    has_digits, cells = panel.has_digits(), hierarchy.cells.of_member
-    for rows in _blocks(panel, width):
+    tallies, has_digits = np.zeros((4, hierarchy.cell_count, width)), panel.has_digits()
+
+    def tally(rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        present, cells = np.unique(hierarchy.cells.of_member[rows], return_inverse=True)
         window = panel.exact_window if has_digits[rows].any() else panel.window
         values = window(rows, np.full(len(rows), first), width).astype(np.float64, copy=False)
         (gaps, stand_ins), is_gap = _stand_ins(values, goal), np.isnan(values)
         values[is_gap] = 0
-        for total, part in ((sums, values), (sizes, np.abs(values)), (seen, ~is_gap)):
-            add_into(total, cells[rows], part)
-        where = (cells[rows[gaps // width]], gaps % width)
+        matrix, where = adding(cells), (cells[gaps // width], gaps % width)
+        sums, guessed = matrix @ values, np.zeros((len(present), width))
         np.add.at(sums, where, stand_ins)
         np.add.at(guessed, where, np.abs(stand_ins))
-    sums, sizes, guessed, seen = map(hierarchy.totals_of, (sums, sizes, guessed, seen))
+        return present, [sums, matrix @ np.abs(values, out=values), guessed, matrix @ ~is_gap]
+
+    for present, found in in_waves(tally, _blocks(panel, width)):
+        tallies[:, present] += found
+    sums, sizes, guessed, seen = map(hierarchy.totals_of, tallies)
     return np.where((seen > 0) & (guessed <= sizes), sums, np.nan)
 
 
