@@ -74,6 +74,19 @@ def test_the_names_of_series_do_not_keep_their_batches_in_memory():
     assert len(held) == 3 and held.get_total_buffer_size() < 1000
 
 
+@pytest.mark.parametrize("kind", [pl.Int64, pl.String, pl.Categorical])
+def test_a_few_labels_keep_their_codes_among_many(kind):
+    def labels(numbers, kind):
+        stores = pl.Series(numbers).cast(pl.String).cast(kind)
+        return pl.DataFrame({"store": stores, "item": [None if number % 3 else "a" for number in numbers]})
+
+    codes = Codes()
+    assert codes.encode(labels(range(500), kind)).tolist() == list(range(500))
+    assert codes.encode(labels([7, 500, 9, 501, 500], kind)).tolist() == [7, 500, 9, 501, 500]
+    assert codes.encode(labels([501, 3, 502], pl.String)).tolist() == [501, 3, 502]  # From a file of another format.
+    assert codes.encode(labels([502, 4], kind)).tolist() == [502, 4]
+
+
 def test_a_folder_for_temporary_files_that_cannot_be_written_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     with pytest.raises(OSError, match=r"gone.*TMPDIR"):

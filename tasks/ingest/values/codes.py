@@ -7,6 +7,7 @@ from nightcast.tasks.ingest.table import detached
 
 RUN_SAMPLE = 200  # The rows that show whether labels come in runs, of which only the first need be looked up.
 MANY_ROWS = 1000  # From here on, Arrow numbers a column of integers faster than a join does.
+FAR_FEWER = 8  # Rows that are so many times fewer than the known ones are joined only to those with their hashes.
 _CODE = "\0code"
 
 
@@ -20,11 +21,13 @@ class Codes:
     def __init__(self) -> None:
         self.distinct, self.most = pl.DataFrame(), float("inf")
         self.mostly_new = False  # Whether the rows of the last batch that was looked up were.
+        self.hashes = pl.Series(dtype=pl.UInt64)  # Of the first rows of `distinct`.
         self.last: tuple[pl.DataFrame, np.ndarray] | None = None
 
     def encode(self, frame: pl.DataFrame) -> np.ndarray:
         if self.distinct.width and frame.schema != self.distinct.schema:  # Files of several formats.
             frame, self.distinct = frame.cast(pl.String), self.distinct.cast(pl.String)
+            self.hashes = self.hashes.clear()
         if self.distinct.height > self.most and self.mostly_new:
             codes = (own := Codes()).encode(frame)
             return self.append(own.distinct).take(codes)
@@ -57,22 +60,24 @@ class Codes:
         return self._extend(frame)
 
     def _extend(self, frame: pl.DataFrame) -> np.ndarray:
-        if self.distinct.width:
-            codes = self._codes(frame)
-            self.mostly_new = 2 * codes.null_count() > len(codes)
-            if not codes.has_nulls():
-                return codes.to_numpy()
-            new = frame.filter(codes.is_null()).unique(maintain_order=True)
-            self.distinct = pl.concat([self.distinct, detached(new)])
-        else:
+        if not self.distinct.width:
             self.distinct = detached(frame.unique(maintain_order=True))
-            if self.distinct.height == frame.height:
-                return np.arange(frame.height, dtype=np.int32)
-        return self._codes(frame).to_numpy()
+            all_differ = self.distinct.height == frame.height
+            return np.arange(frame.height, dtype=np.int32) if all_differ else self._codes(frame).to_numpy()
+        known = self._codes(frame)
+        self.mostly_new = 2 * known.null_count() > len(known)
+        codes, is_new = known.fill_null(0).to_numpy(writable=True), known.is_null().to_numpy()
+        if known.has_nulls():
+            among_new = (new := Codes())._extend(frame.filter(is_new))
+            codes[is_new] = self.append(new.distinct).take(among_new)
+        return codes
 
     def _codes(self, frame: pl.DataFrame) -> pl.Series:
         on = [pl.nth(index) for index in range(frame.width)]
         known = self.distinct.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(_CODE))
+        if known.height > FAR_FEWER * frame.height:
+            self.hashes.extend(self.distinct[len(self.hashes) :].hash_rows())
+            known = known[self.hashes.is_in(frame.hash_rows().implode()).arg_true()]
         joined = frame.lazy().join(known.lazy(), on=on, how="left", nulls_equal=True, maintain_order="left")
         return joined.select(_CODE).collect(engine="in-memory").to_series()
 
