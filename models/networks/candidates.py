@@ -4,6 +4,7 @@ A network that weighs these learns from little data what it would otherwise have
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -59,10 +60,16 @@ def _profiles(y: Tensor, mask: Tensor, season: int) -> tuple[list[Tensor], Tenso
     return profiles, belief * profiles[2], [size, noise, *drifts, cycles / 10]
 
 
+@cache
+def _smoothing(width: int, device: torch.device) -> Tensor:
+    """[width, SMOOTHING]: the weight of each step."""
+    ages = torch.arange(width - 1, -1, -1)[:, None]
+    return ((1 - torch.tensor(SMOOTHING)) ** ages).clamp(min=1e-12).to(device)
+
+
 def _levels(x: Tensor, seen: Tensor, base: int) -> list[Tensor]:
     """Exponentially weighted means, and medians."""
-    ages = torch.arange(x.shape[1] - 1, -1, -1, device=x.device)[:, None]
-    weights = ((1 - x.new_tensor(SMOOTHING)) ** ages).clamp(min=1e-12)
+    weights = _smoothing(x.shape[1], x.device)
     medians = [masked_median(x[:, -width:], seen[:, -width:]).nan_to_num() for width in (base, 3 * base, x.shape[1])]
     return [(x @ weights) / (seen @ weights).clamp(min=1e-15), *medians]
 

@@ -30,6 +30,8 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.rate):
             return x
+        if not x.is_cpu:
+            return nn.functional.dropout(x, self.rate)
         if len(self.strip) != 2 * x.numel():
             self.strip = ((torch.rand(2 * x.numel(), generator=generator()) > self.rate) / (1 - self.rate)).to(x)
         first = int(torch.randint(x.numel(), (), generator=generator()))

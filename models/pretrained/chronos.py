@@ -16,7 +16,7 @@ from nightcast.data_contracts.forecast import LEVELS, Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.arrays import signed_exp, signed_log, spread_rows
 from nightcast.models.base import Fitted, History, Model, Probabilistic
-from nightcast.models.hardware import device, mixed_precision
+from nightcast.models.hardware import device, pretrained_precision
 from nightcast.models.network import require_positive
 from nightcast.models.registry import register
 
@@ -110,7 +110,7 @@ class FittedChronos(Probabilistic):
             values = panel.window(rows, panel.ends[rows] - width, width)
             logged = ~(values < 0).any(axis=1, keepdims=True)
             inputs = self.inputs(panel.take(rows), np.where(logged, signed_log(values), values))
-            with mixed_precision(True):
+            with pretrained_precision():
                 found, _ = pipeline(options.checkpoint, options.revision).predict_quantiles(
                     inputs, horizon, list(LEVELS)
                 )

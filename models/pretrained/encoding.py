@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from cachetools import LRUCache, cached
 from torch import Tensor
 from torch.nn import functional as F
 
-from nightcast.models.hardware import mixed_precision
+from nightcast.models.hardware import pretrained_precision
 from nightcast.models.pretrained.inputs import PATCH, Inputs, prepare
 from nightcast.models.pretrained.transformer import Transformer
 
@@ -50,7 +51,7 @@ def _key(network: Transformer, history: Tensor, lags: tuple[int, int], horizon: 
 @torch.no_grad()
 def _encode(network: Transformer, history: Tensor, lags: tuple[int, int], horizon: int) -> Encoded:
     inputs = prepare(history, lags, horizon)
-    with mixed_precision(True):
+    with pretrained_precision():
         hidden = network.encode(inputs, network.frozen_blocks)
     tokens, present = inputs.tokens[:, -inputs.ahead // PATCH :].clone(), inputs.present[:, -hidden.shape[1] :]
     return Encoded(inputs._replace(tokens=tokens, present=present), hidden)
@@ -64,5 +65,5 @@ def encode(network: Transformer, history: Tensor, lags: tuple[int, int], horizon
 
 
 def decode(network: Transformer, encoded: Encoded) -> Tensor:
-    with mixed_precision(network.training or network.frozen_blocks < len(network.blocks)):
+    with pretrained_precision() if network.training or network.frozen_blocks < len(network.blocks) else nullcontext():
         return network.decode(encoded.hidden, encoded.inputs, network.frozen_blocks)

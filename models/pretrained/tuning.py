@@ -23,6 +23,7 @@ from nightcast.models.pretrained.loss import Targets, loss, targets
 from nightcast.models.pretrained.past_windows import PastWindows, held_out_from, steps_since
 from nightcast.models.pretrained.transformer import Transformer
 from nightcast.models.pretrained.zero_shot import FittedPretrained, histories, lags_of
+from nightcast.models.randomness import repeatable
 from nightcast.models.registry import register
 from nightcast.models.training.optimizers import AdamW
 from nightcast.models.training.trainer import rate_factor
@@ -132,7 +133,8 @@ class Tuned(Model):
         for step in range(1, steps + 1):
             rate = self.options.learning_rate * rate_factor("one_cycle", step / steps)
             batch = examples.take(torch.from_numpy(random.integers(len(examples), size=self.options.batch_size)))
-            optimizer.step(batch_loss := batch.loss(learner), rate, clip=1.0)
+            with repeatable():
+                optimizer.step(batch_loss := batch.loss(learner), rate, clip=1.0)
             for average, weight in zip(averages, parameters, strict=True):
                 average.data.lerp_(weight.data, min(AVERAGED / steps, 1))
             losses.append(batch_loss.detach())

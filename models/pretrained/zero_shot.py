@@ -11,15 +11,16 @@ import numpy as np
 from nightcast.data_contracts.forecast import Forecast
 from nightcast.data_contracts.panel import Panel
 from nightcast.models.base import Fitted, Goal, History, Model, Probabilistic
-from nightcast.models.hardware import device
+from nightcast.models.hardware import at_once, device
 from nightcast.models.network import require_positive
 from nightcast.models.pretrained import forecasting, transformer
 from nightcast.models.pretrained.inputs import MAX_PAST, PATCH
 from nightcast.models.pretrained.transformer import Transformer
 from nightcast.models.registry import register
+from nightcast.models.threads import in_waves
 
 WEIGHTS = "weights.safetensors"
-PATCHES_AT_ONCE = 2048  # More are slower on a CPU, as they no longer fit its cache.
+PATCHES_AT_ONCE = 2048
 
 
 @cache
@@ -44,16 +45,20 @@ def histories(panel: Panel, horizon: int, lookback: int = MAX_PAST) -> Iterator[
     order, done = np.argsort(-np.minimum(panel.lengths, most), kind="stable"), 0
     while done < len(order):
         width = int(np.clip(panel.lengths[order[done]], 1, most))
-        rows = order[done : done + max(PATCHES_AT_ONCE // ((width + horizon) // PATCH + 2), 1)]
+        rows = order[done : done + max(at_once(PATCHES_AT_ONCE) // ((width + horizon) // PATCH + 2), 1)]
         yield rows, panel.window(rows, panel.ends[rows] - width, width)
         done += len(rows)
 
 
 def forecast_panel(network: Transformer, panel: Panel, goal: Goal, lookback: int = MAX_PAST) -> Forecast:
     total = Forecast.empty(len(panel), goal.horizon)
-    for rows, history in histories(panel, goal.horizon, lookback):
+
+    def put(block: tuple[np.ndarray, np.ndarray]) -> None:
+        rows, history = block
         quantiles, mean = forecasting.forecast(network, history, lags_of(goal), goal.horizon, len(rows))
         total.put(rows, Forecast(np.moveaxis(quantiles, 2, 0), mean))
+
+    list(in_waves(put, histories(panel, goal.horizon, lookback)))
     return total
 
 

@@ -18,7 +18,7 @@ from nightcast.data_contracts.panel import Panel
 from nightcast.models import seasons
 from nightcast.models.arrays import signed_log, spread_rows
 from nightcast.models.base import Fitted, History, Model, Probabilistic
-from nightcast.models.hardware import device
+from nightcast.models.hardware import at_once, device, has_gpu
 from nightcast.models.network import Batch, Network, Shape
 from nightcast.models.randomness import privately_seeded, seeded
 from nightcast.models.training import closed_form
@@ -58,7 +58,7 @@ class Layout:
         return Windows(panel, self.shape, self.encoder, self.cycles, device(), resident)
 
     def chunks(self, count: int) -> list[slice]:
-        return slices(count, max(CHUNK_CELLS // (self.shape.lookback + self.shape.horizon), 16))
+        return slices(count, max(at_once(CHUNK_CELLS) // (self.shape.lookback + self.shape.horizon), 16))
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ class Neural(Model):
 
     @property
     def is_thread_safe(self) -> bool:
-        return bool(vars(self.network).get("is_thread_safe"))
+        """On a GPU, networks train in turn, as they share its random numbers."""
+        return bool(vars(self.network).get("is_thread_safe")) and not has_gpu()
 
     def lay_out(self, panel: Panel) -> Layout:
         kind, options, goal = self.network, self.options, self.goal
@@ -215,7 +216,7 @@ class FittedQuantiles(FittedNetwork, Probabilistic):
 
     @property
     def is_thread_safe(self) -> bool:
-        return self.model.is_thread_safe
+        return bool(vars(self.model.network).get("is_thread_safe"))
 
     @torch.no_grad()
     def forecast(self, panel: Panel) -> Forecast:

@@ -64,9 +64,7 @@ class Objective:
         if not module.network.shape.quantiles:
             return self.total(module(example.batch), example) / count
         summary = example.batch if isinstance(example.batch, Summary) else module.summarise(example.batch)
-        steps = sent(
-            torch.randperm(example.target.shape[1], generator=generator())[:QUANTILE_STEPS].numpy(), self.device
-        )
+        steps = torch.randperm(example.target.shape[1], generator=generator(), device=self.device)[:QUANTILE_STEPS]
         centre, quantiles, noise = module.quantiles(summary, steps)
         centre, target, weight = centre.float(), example.target[:, steps], example.weight[:, steps]
         if summary.frame:
