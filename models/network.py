@@ -126,7 +126,6 @@ class Network(nn.Module):
     inputs: ClassVar[frozenset[str]] = frozenset()  # Any of: lags, calendar, past, future, static.
     unwanted: ClassVar[frozenset[str]] = frozenset()  # Static features to leave out.
     is_thread_safe: ClassVar[bool] = False  # It draws only with `randomness.generator`. A subclass must say so anew.
-    is_recordable: ClassVar[bool] = False  # A GPU may play back its steps: see recording.py. The same goes for this.
     penalty: Tensor | float = 0.0  # Set in `forward` to add a term to the training loss.
     cells_per_window: int = 0  # Of a layer's activations. Set it if they are many, to predict in small batches.
 

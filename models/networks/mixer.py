@@ -80,7 +80,7 @@ class Mixer(Network):
             require_share(self, "dropout", "input_dropout")
 
     inputs = frozenset({"calendar", "past", "future"})
-    is_thread_safe = is_recordable = True
+    is_thread_safe = True
     ahead: Tensor
     behind: Tensor
     knots: Tensor

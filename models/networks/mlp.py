@@ -29,7 +29,7 @@ class Mlp(Mixer):
 
     inputs = Mixer.inputs | {"static"}
     unwanted = frozenset({LOOKS_AHEAD})
-    is_thread_safe = is_recordable = True
+    is_thread_safe = True
     coarse: Tensor
 
     def __init__(self, options: Options, shape: Shape) -> None:

@@ -114,7 +114,6 @@ class Winner(Network):
             )
 
     inputs = frozenset({"lags", "calendar", "past", "future", "static"})
-    is_recordable = True
 
     @classmethod
     def default_lookback(cls, options: Options, goal: Goal, length: int) -> int:

@@ -13,18 +13,18 @@ class Optimizer(ABC):
     def __init__(self, weights: Iterable[Tensor]) -> None:
         self.weights = list(weights)
 
-    def step(self, loss: Tensor, rate: float | Tensor, clip: float = 0.0) -> None:
+    def step(self, loss: Tensor, rate: float, clip: float = 0.0) -> None:
         """`clip` limits the gradient's norm. A gradient that is not finite changes nothing."""
         for weight in self.weights:
             weight.grad = None
         loss.backward()
-        norm = nn.utils.clip_grad_norm_(self.weights, clip or math.inf)
+        norm = nn.utils.clip_grad_norm_(self.weights, clip or math.inf, foreach=True)
         gradients = {index: weight.grad for index, weight in enumerate(self.weights) if weight.grad is not None}
         with torch.no_grad():
             self._update(gradients, rate, ~norm.isfinite())
 
     @abstractmethod
-    def _update(self, gradients: dict[int, Tensor], rate: float | Tensor, is_void: Tensor) -> None:
+    def _update(self, gradients: dict[int, Tensor], rate: float, is_void: Tensor) -> None:
         """The gradients are by their weights' places."""
 
 
@@ -34,7 +34,7 @@ class AdamW(Optimizer):
         self.decay, self.steps = decay, [weight.new_zeros(()) for weight in self.weights]
         self.means, self.squares = ([torch.zeros_like(weight) for weight in self.weights] for _ in range(2))
 
-    def _update(self, gradients: dict[int, Tensor], rate: float | Tensor, is_void: Tensor) -> None:
+    def _update(self, gradients: dict[int, Tensor], rate: float, is_void: Tensor) -> None:
         weights, means, squares, steps = (
             [tensors[index] for index in gradients] for tensors in (self.weights, self.means, self.squares, self.steps)
         )
@@ -67,7 +67,7 @@ class Cocob(Optimizer):
             [torch.zeros_like(weight) for weight in self.weights] for _ in range(4)
         )
 
-    def _update(self, gradients: dict[int, Tensor], rate: float | Tensor, is_void: Tensor) -> None:
+    def _update(self, gradients: dict[int, Tensor], rate: float, is_void: Tensor) -> None:
         for index, gradient in gradients.items():
             size = gradient.masked_fill_(is_void, 0).abs()
             largest = self.largest[index].clamp_(min=size)
@@ -75,4 +75,4 @@ class Cocob(Optimizer):
             reward = self.rewards[index].addcmul_(gradient, self.bets[index], value=-1).clamp_(min=0)
             bet = -total * (reward + largest) / (largest * (magnitude + largest).maximum(self.alpha * largest))
             self.weights[index].add_(bet - self.bets[index])
-            self.bets[index].copy_(bet)
+            self.bets[index] = bet

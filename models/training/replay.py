@@ -2,13 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from nightcast.models.network import Batch
 from nightcast.models.training.objective import Example
-from nightcast.models.training.recording import recorded
 from nightcast.models.training.scaling import Scaled, Summary
 
 MAX_BYTES = 1 << 27
@@ -25,7 +23,7 @@ class Replay:
     """Of every `passes` draws, one is new, and the others come from the latest ones that fit in memory."""
 
     def __init__(self, module: Scaled, draw: Callable[[], Example[Batch]], passes: int, seed: int) -> None:
-        self.summarise, self.draw, self.passes = recorded(partial(summarised, module), module.network), draw, passes
+        self.module, self.draw, self.passes = module, draw, passes
         self.kept: deque[Example[Summary]] = deque()
         self.drawn, self.random = 0, np.random.default_rng(seed)
 
@@ -33,7 +31,7 @@ class Replay:
         self.drawn += 1
         if self.drawn % self.passes and self.drawn > 4 * self.passes:
             return self.kept[self.random.integers(len(self.kept))]
-        new = self.summarise(self.draw())
+        new = summarised(self.module, self.draw())
         self.kept.append(new)
         if (len(self.kept) - 1) * sum(part.nbytes for part in new.batch.parts) > MAX_BYTES:
             self.kept.popleft()

@@ -15,7 +15,6 @@ from nightcast.models.network import Training
 from nightcast.models.threads import stop_if_abandoned
 from nightcast.models.training.objective import Example, Objective
 from nightcast.models.training.optimizers import AdamW, Cocob
-from nightcast.models.training.recording import recorded
 from nightcast.models.training.scaling import Scaled
 
 CHECKS = 10
@@ -56,15 +55,11 @@ class Average:
         self.own, self.source = list(self.module.parameters()), list(module.parameters())
         self.buffers = list(zip(self.module.buffers(), module.buffers(), strict=True))
 
-    def share(self, step: int) -> float:
-        """Of this step's weights in the average."""
-        return 1.0 - min(self.decay, (1 + step) / (10 + step))
-
     @torch.no_grad()
-    def update(self, share: float | Tensor) -> None:
+    def update(self, step: int) -> None:
         if self.decay:
             for own, source in zip(self.own, self.source, strict=True):
-                own.lerp_(source, share)
+                own.lerp_(source, 1 - min(self.decay, (1 + step) / (10 + step)))
             for buffer, latest in self.buffers:
                 buffer.copy_(latest)
 
@@ -89,22 +84,17 @@ def train(
     earlier: deque[Weights] = deque(maxlen=options.checkpoints - 1)
     best, kept, misses, losses, reported = math.inf, [snapshot(module)], 0, [], started
 
-    def learn(example: Example, learning_rate: float | Tensor, share: float | Tensor) -> Tensor:
-        loss = objective.of(module, example)
-        optimizer.step(loss + module.network.penalty, learning_rate, options.clip)
-        module.network.penalty = 0.0  # Drop its graph.
-        average.update(share)
-        return loss.detach()
-
-    take_step = recorded(learn, module.network)
     for step in range(1, steps + 1):
         spent = (time.monotonic() - started) / time_limit if time_limit is not None else 0.0
         progress = min(max((step - 1) / steps, 2 * spent - 1), 1.0)
         stop_if_abandoned()
         if not module.training:
             module.train()
+        loss = objective.of(module, draw())
         learning_rate = rate * options.learning_rate * rate_factor(options.schedule, progress)
-        losses.append(loss := take_step(draw(), learning_rate, average.share(step)))
+        optimizer.step(loss + module.network.penalty, learning_rate, options.clip)
+        average.update(step)
+        losses.append(loss.detach())
         history.steps = step
 
         if spent >= 1 or step == steps or step % math.ceil(steps / CHECKS) == 0:
@@ -126,4 +116,5 @@ def train(
         if time.monotonic() - reported > PROGRESS_SECONDS:
             logger.info("  step %d of %d, loss %.4f", step, steps, loss.item())
             reported = time.monotonic()
+    module.network.penalty = 0.0  # Drop the last step's graph.
     return kept, history

@@ -52,8 +52,8 @@ def test_the_weight_average_warms_up_to_its_decay():
     nn.init.zeros_(layer.weight)
     early, late = Average(layer, 0.99), Average(layer, 0.99)
     nn.init.ones_(layer.weight)
-    early.update(early.share(1))
-    late.update(late.share(5000))
+    early.update(1)
+    late.update(5000)
     assert (early.module.weight.item(), late.module.weight.item()) == pytest.approx((9 / 11, 0.01))
 
 
