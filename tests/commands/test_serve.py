@@ -65,7 +65,7 @@ def test_many_clients_at_once_get_the_forecasts_of_their_own_histories(run):
 
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(ask, range(32)))
-    assert answers == [forecaster.predict().filter(series_id=name)["forecast"].to_list() for name in NAMES] * 8
+    assert answers == [forecaster.predict(rows.filter(series_id=name))["forecast"].to_list() for name in NAMES] * 8
     weekly = web.post("/api/forecast", json={"rows": records(rows), "by": [], "over": "week"}).json()["forecast"]
     assert len(weekly) == 1 and weekly[0]["q10"] < weekly[0]["mean"] < weekly[0]["q90"]
 
