@@ -44,7 +44,8 @@ def processor() -> str:
 def measure(command: list[str], env: dict[str, str] | None = None) -> dict[str, float]:
     """Wall seconds, and the peak of the summed resident memory of the command's processes, in GB."""
     started, peak, family = time.perf_counter(), 0, []
-    process = psutil.Popen(command, env=os.environ | (env or {}), stdout=subprocess.DEVNULL)
+    inherited = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}  # Nightcast's choice.
+    process = psutil.Popen(command, env=inherited | (env or {}), stdout=subprocess.DEVNULL)
     for tick in itertools.count():
         if process.poll() is not None:
             break

@@ -8,6 +8,7 @@ Importing this is instant: PyTorch and Polars load with the first call.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from nightcast.forecaster import Forecaster
 
 __all__ = ["ContractError", "NightcastError", "backtest", "fit", "load"]
+
+# Read as PyTorch loads. Threads that spin as they wait make two runs on one machine over ten times as slow.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def fit(data: Any, horizon: int | None = None, **settings: Any) -> Forecaster:

@@ -207,6 +207,13 @@ def test_networks_import_with_only_torch_and_numpy():
     assert "mlp" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
 
 
+def test_pytorchs_threads_leave_their_cores_to_other_runs_as_they_wait(monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY")
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
+    shown = subprocess.run([sys.executable, "-c", "import nightcast, torch"], capture_output=True, text=True).stderr
+    assert "GOMP_SPINCOUNT = '0'" in shown
+
+
 def test_a_target_can_be_named_beside_a_path(tmp_path):
     long_frame(weekly_counts(2)).rename({"y": "sold"}).with_columns(other=1).write_csv(tmp_path / "sales.csv")
     forecaster = nightcast.fit(tmp_path / "sales.csv", horizon=7, target="sold", models="seasonal-naive")
