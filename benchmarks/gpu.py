@@ -13,19 +13,18 @@ import sys
 import time
 from pathlib import Path
 
+import torch
 from environments import processor
+from full_scale import HORIZON, SERIES, write
+
+from nightcast.data_contracts.settings.config import Config
+from nightcast.tasks import pipeline
+from nightcast.tasks.stage import Executor
 
 SIDES = {"two-cores": (2, False), "gpu-and-two-cores": (2, True), "gpu-and-all-cores": (None, True)}
-HORIZON = 62
 
 
 def timed(file: Path, preset: str) -> dict[str, object]:
-    import torch
-
-    from nightcast.data_contracts.settings.config import Config
-    from nightcast.tasks import pipeline
-    from nightcast.tasks.stage import Executor
-
     config = Config.parse({"data": str(file), "horizon": HORIZON, "metric": "smape", "preset": preset})
     started = time.perf_counter()
     reading, _ = pipeline.read(Executor(), config)
@@ -51,8 +50,6 @@ def main() -> None:
     if options.here:
         print(*options.sides, timed(options.file, options.preset), flush=True)
         return
-    from full_scale import SERIES, write
-
     print(processor(), flush=True)
     file, cores = options.file or write(SERIES), sorted(os.sched_getaffinity(0))
     for side in options.sides:

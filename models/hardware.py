@@ -31,6 +31,6 @@ def mixed_precision(wanted: bool) -> torch.autocast:
     return torch.autocast(device().type, torch.bfloat16, enabled=wanted and has_bf16())
 
 
-def pretrained_precision() -> torch.autocast:
+def pretrained_precision(wanted: bool = True) -> torch.autocast:
     """A GPU is quick enough in float32. In bfloat16, its rounding would depend on the other series in the batch."""
-    return mixed_precision(not has_gpu())
+    return mixed_precision(wanted and not has_gpu())

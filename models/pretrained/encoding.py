@@ -3,7 +3,6 @@
 import hashlib
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -65,5 +64,5 @@ def encode(network: Transformer, history: Tensor, lags: tuple[int, int], horizon
 
 
 def decode(network: Transformer, encoded: Encoded) -> Tensor:
-    with pretrained_precision() if network.training or network.frozen_blocks < len(network.blocks) else nullcontext():
+    with pretrained_precision(network.training or network.frozen_blocks < len(network.blocks)):
         return network.decode(encoded.hidden, encoded.inputs, network.frozen_blocks)

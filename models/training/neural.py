@@ -66,9 +66,13 @@ class Neural(Model):
     network: type[Network] = field(kw_only=True)
 
     @property
+    def has_thread_safe_network(self) -> bool:
+        return bool(vars(self.network).get("is_thread_safe"))
+
+    @property
     def is_thread_safe(self) -> bool:
         """On a GPU, networks train in turn, as they share its random numbers."""
-        return bool(vars(self.network).get("is_thread_safe")) and not has_gpu()
+        return self.has_thread_safe_network and not has_gpu()
 
     def lay_out(self, panel: Panel) -> Layout:
         kind, options, goal = self.network, self.options, self.goal
@@ -216,7 +220,7 @@ class FittedQuantiles(FittedNetwork, Probabilistic):
 
     @property
     def is_thread_safe(self) -> bool:
-        return bool(vars(self.model.network).get("is_thread_safe"))
+        return self.model.has_thread_safe_network
 
     @torch.no_grad()
     def forecast(self, panel: Panel) -> Forecast:

@@ -29,8 +29,7 @@ class Codes:
             frame, self.distinct = frame.cast(pl.String), self.distinct.cast(pl.String)
             self.hashes = self.hashes.clear()
         if self.distinct.height > self.most and self.mostly_new:
-            codes = (own := Codes()).encode(frame)
-            return self.append(own.distinct).take(codes)
+            return self._encode_as_new(frame)
         if _changes(frame.head(RUN_SAMPLE)).mean() > 0.5:
             # A file for each day may list the same series as the one before.
             if not (self.last and frame.schema == self.last[0].schema and frame.equals(self.last[0])):
@@ -44,6 +43,11 @@ class Codes:
         first = self.distinct.height
         self.distinct = pl.concat([self.distinct, frame], how="vertical_relaxed") if first else frame
         return np.arange(first, self.distinct.height, dtype=np.int32)
+
+    def _encode_as_new(self, frame: pl.DataFrame) -> np.ndarray:
+        """Give each different row a new code, without looking it up among the known ones."""
+        codes = (own := Codes()).encode(frame)
+        return self.append(own.distinct).take(codes)
 
     def _look_up(self, frame: pl.DataFrame) -> np.ndarray:
         column = frame.to_series()
@@ -66,10 +70,10 @@ class Codes:
             return np.arange(frame.height, dtype=np.int32) if all_differ else self._codes(frame).to_numpy()
         known = self._codes(frame)
         self.mostly_new = 2 * known.null_count() > len(known)
+        if not known.has_nulls():
+            return known.to_numpy()
         codes, is_new = known.fill_null(0).to_numpy(writable=True), known.is_null().to_numpy()
-        if known.has_nulls():
-            among_new = (new := Codes())._extend(frame.filter(is_new))
-            codes[is_new] = self.append(new.distinct).take(among_new)
+        codes[is_new] = self._encode_as_new(frame.filter(is_new))
         return codes
 
     def _codes(self, frame: pl.DataFrame) -> pl.Series:
